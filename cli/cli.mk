@@ -1,0 +1,26 @@
+# The command. It shares the library's board, probes and settings, and never links its hooks.
+
+CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c shim/board/*.c shim/probe/*.c) \
+	shim/settings.c shim/parse.c shim/text.c demo/job.c
+CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
+
+# Jansson, fetched where the system lacks it. The archive is linked where there is one, so that the
+# command can be copied to a machine without Jansson.
+JANSSON ?= $(BUILD)/jansson
+JANSSON_CPPFLAGS = -isystem $(JANSSON)/usr/include
+JANSSON_DIR = $(JANSSON)/usr/lib/$(shell $(CC) -print-multiarch)
+JANSSON_ARCHIVE = $(realpath $(shell $(CC) -B$(JANSSON_DIR) -print-file-name=libjansson.a))
+JANSSON_LDLIBS = $(or $(JANSSON_ARCHIVE),-ljansson)
+
+$(JANSSON)/ready:
+	CC='$(CC)' scripts/get-libraries $(@D) jansson.h libjansson-dev
+	@touch $@
+
+$(BUILD)/cli/json.o: ALL_CFLAGS += $(JANSSON_CPPFLAGS)
+$(BUILD)/cli/json.o: | $(JANSSON)/ready
+
+# Only through the GOT can the loader bind a weak reference.
+$(BUILD)/demo/job.o: ALL_CFLAGS += -fPIC
+
+$(COMMAND): $(CLI_OBJECTS)
+	$(CC) -o $@ $^ $(ALL_LDFLAGS) $(JANSSON_LDLIBS) -ldl

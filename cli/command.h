@@ -1,0 +1,23 @@
+/* The subcommands. main() parses the arguments with the chosen one's parser, then runs it. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <argp.h>
+
+#include "cli/error.h"
+
+/* As for nice and timeout. No subcommand gives it another meaning, so it also marks bad usage. */
+enum { STATUS_REFUSED = 125 };
+
+struct command {
+    const char *name;
+    const char *summary;
+    struct argp parser;
+    void (*prepare)(void);           /* fills in the parser's options, if they are not constant */
+    int (*run)(struct error *error); /* returns the exit status; main() prints any error */
+};
+
+extern const struct command run_command, set_command, pause_command, resume_command, status_command,
+    top_command, busy_command, wait_command, doctor_command;
+
+#endif

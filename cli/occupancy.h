@@ -1,0 +1,30 @@
+/* What `busy` and `wait` share: the --device flag, and asking after that GPU. */
+#ifndef CLI_OCCUPANCY_H
+#define CLI_OCCUPANCY_H
+
+#include "cli/error.h"
+#include "shim/probe/busy.h"
+
+enum { STATUS_CANNOT_TELL = 2 };
+
+struct occupancy {
+    int device;
+    unsigned char uuid[16];
+    struct sensor sensor;
+    const struct board *board; /* NULL if it is unusable */
+};
+
+extern const struct argp_child occupancy_flags[];
+
+bool occupancy_open(struct occupancy *occupancy, struct error *error);
+
+/* Sets the error if the verdict is BUSY_UNKNOWN. */
+struct busy occupancy_ask(struct occupancy *occupancy, struct error *error);
+
+/* As in "free" or "busy: process 12 has work on it". */
+struct occupancy_text {
+    char text[80];
+};
+struct occupancy_text occupancy_describe(struct busy busy);
+
+#endif

@@ -1,0 +1,20 @@
+/* Gets the library into the programs that this process executes. */
+#ifndef CLI_PRELOAD_H
+#define CLI_PRELOAD_H
+
+#include <limits.h>
+
+#include "cli/error.h"
+
+#define LIBRARY_NAME "libgputhrottle.so"
+
+/* The library lies beside the command, or in ../lib. */
+bool preload_find(char path[PATH_MAX], struct error *error);
+
+/* Puts it first in LD_PRELOAD, in place of any other copy. */
+bool preload_add(struct error *error);
+
+/* Warns if the loader will not preload into the program that execvp() finds by this name. */
+void preload_warn_if_ignored(const char *program);
+
+#endif

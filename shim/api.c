@@ -1,0 +1,199 @@
+/* The public API: checks arguments, converts units and keeps errno. */
+#pragma GCC visibility push(default)
+#include "include/gputhrottle.h"
+#pragma GCC visibility pop
+
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "shim/board/keys.h"
+#include "shim/os.h"
+#include "shim/own.h"
+#include "shim/probe/busy.h"
+#include "shim/probe/identity.h"
+
+/* The board's lock excludes only other processes, so threads settle it here first. */
+enum hold { HOLD_NONE, HOLD_CHANGING, HOLD_OURS };
+
+static struct card {
+    atomic_bool identified, sensor_tried; /* each publishes its member, which then never changes */
+    struct identity identity;
+    struct sensor sensor;
+    _Atomic enum hold hold;
+} cards[MAX_DEVICES];
+
+static pthread_mutex_t discovery = PTHREAD_MUTEX_INITIALIZER;
+
+/* The child has none of the parent's locks, and a thread that held the mutex is gone. */
+static void after_fork_in_child(void)
+{
+    pthread_mutex_init(&discovery, NULL);
+    for (int device = 0; device < MAX_DEVICES; device++)
+        cards[device].hold = HOLD_NONE;
+}
+
+static void prepare_for_forks(void)
+{
+    pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+static bool is_device(int device)
+{
+    return device >= 0 && device < MAX_DEVICES;
+}
+
+static struct card *find_card(int device, bool with_sensor)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct card *card = &cards[device];
+    if (with_sensor ? card->sensor_tried : card->identified)
+        return card;
+
+    struct identity_error error;
+    pthread_once(&once, prepare_for_forks);
+    pthread_mutex_lock(&discovery);
+    if (!card->identified)
+        card->identified = identity_find(&card->identity, device, &error);
+    if (card->identified && with_sensor && !card->sensor_tried) {
+        sensor_open(&card->sensor, card->identity.uuid);
+        card->sensor_tried = true;
+    }
+    pthread_mutex_unlock(&discovery);
+    return card->identified ? card : NULL;
+}
+
+static const struct link_map *object_at(const void *address)
+{
+    Dl_info info;
+    struct link_map *object = NULL;
+    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) ? object : NULL;
+}
+
+/* Programs bind to our dlsym() only if we were loaded before libc. */
+static bool is_hooking(void)
+{
+    static atomic_bool known; /* only to save time */
+    if (known)
+        return true;
+    const struct link_map *ours = object_at(cards);
+    for (const struct link_map *map = object_at(gnu_get_libc_version()); map; map = map->l_prev)
+        if (map == ours)
+            known = true;
+    return known;
+}
+
+const char *gputhrottle_describe(int status)
+{
+    static const char *const sentences[] = {
+        [GPUTHROTTLE_OK] = "success",
+        [GPUTHROTTLE_TAKEN] = "another thread or process holds the GPU",
+        [GPUTHROTTLE_INVALID] = "an argument is NULL or out of range",
+        [GPUTHROTTLE_NOT_PRELOADED] = "the library was loaded too late to see any launch; start "
+                                      "the program with 'gputhrottle run'",
+        [GPUTHROTTLE_NO_DEVICE] = "there is no such CUDA device; 'gputhrottle doctor' says why",
+        [GPUTHROTTLE_CANNOT_TELL] = "no sensor shows whether other programs use the GPU",
+        [GPUTHROTTLE_NO_SHARING] = "the state directory is unusable; set GPUTHROTTLE_DIR to one of "
+                                   "your own",
+        [GPUTHROTTLE_NOT_HELD] = "this process does not hold the GPU",
+    };
+    return (size_t)status < LENGTH(sentences) ? sentences[status] : "unknown status";
+}
+
+int gputhrottle_set_duty(double duty)
+{
+    OS_KEEP_ERRNO;
+    double share = duty * SHARE_ALL + 0.5;
+    if (!(share >= SHARE_LEAST && duty <= 1)) /* in this form, NaN fails too */
+        return GPUTHROTTLE_INVALID;
+    if (!is_hooking())
+        return GPUTHROTTLE_NOT_PRELOADED;
+    own_set_duty((share_t)share);
+    return GPUTHROTTLE_OK;
+}
+
+int gputhrottle_get_duty(int device, double *duty)
+{
+    OS_KEEP_ERRNO;
+    if (!is_device(device) || !duty)
+        return GPUTHROTTLE_INVALID;
+    if (!is_hooking())
+        return GPUTHROTTLE_NOT_PRELOADED;
+    *duty = (double)own_duty(device) / SHARE_ALL;
+    return GPUTHROTTLE_OK;
+}
+
+int gputhrottle_get_figures(int device, struct gputhrottle_figures *figures, size_t size)
+{
+    OS_KEEP_ERRNO;
+    if (!is_device(device) || !figures)
+        return GPUTHROTTLE_INVALID;
+    if (!is_hooking())
+        return GPUTHROTTLE_NOT_PRELOADED;
+    struct own_figures own = own_figures(device);
+    struct gputhrottle_figures known = {
+        .launches = own.launches,
+        .duty = (double)own.recent_duty / SHARE_ALL,
+        .busy_seconds = (double)own.busy_ns / SECOND,
+        .slept_seconds = (double)own.slept_ns / SECOND,
+        .longest_kernel_seconds = (double)own.longest_ns / SECOND,
+    };
+    memset(figures, 0, size);
+    memcpy(figures, &known, size < sizeof(known) ? size : sizeof(known));
+    return GPUTHROTTLE_OK;
+}
+
+int gputhrottle_busy(int device, int *busy)
+{
+    OS_KEEP_ERRNO;
+    if (!is_device(device) || !busy)
+        return GPUTHROTTLE_INVALID;
+    const struct card *card = find_card(device, true);
+    if (!card)
+        return GPUTHROTTLE_NO_DEVICE;
+    struct busy answer = busy_ask(own_board(), &card->sensor, card->identity.uuid, os_now());
+    if (answer.verdict == BUSY_UNKNOWN)
+        return GPUTHROTTLE_CANNOT_TELL;
+    *busy = answer.verdict != BUSY_FREE;
+    return GPUTHROTTLE_OK;
+}
+
+static bool start_changing(struct card *card, enum hold from)
+{
+    return atomic_compare_exchange_strong(&card->hold, &from, HOLD_CHANGING);
+}
+
+int gputhrottle_try_acquire(int device)
+{
+    OS_KEEP_ERRNO;
+    if (!is_device(device))
+        return GPUTHROTTLE_INVALID;
+    struct card *card = find_card(device, false);
+    if (!card)
+        return GPUTHROTTLE_NO_DEVICE;
+    const struct board *board = own_board();
+    if (!board)
+        return GPUTHROTTLE_NO_SHARING;
+    if (!start_changing(card, HOLD_NONE))
+        return GPUTHROTTLE_TAKEN;
+    bool held = board_try_hold_gpu(board, keys_gpu(card->identity.uuid));
+    card->hold = held ? HOLD_OURS : HOLD_NONE;
+    return held ? GPUTHROTTLE_OK : GPUTHROTTLE_TAKEN;
+}
+
+int gputhrottle_release(int device)
+{
+    OS_KEEP_ERRNO;
+    if (!is_device(device))
+        return GPUTHROTTLE_INVALID;
+    struct card *card = &cards[device];
+    if (!start_changing(card, HOLD_OURS))
+        return GPUTHROTTLE_NOT_HELD;
+    const struct board *board = own_board();
+    if (board)
+        board_release_gpu(board, keys_gpu(card->identity.uuid));
+    card->hold = HOLD_NONE;
+    return board ? GPUTHROTTLE_OK : GPUTHROTTLE_NO_SHARING;
+}

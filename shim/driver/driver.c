@@ -1,0 +1,130 @@
+#include "shim/driver/driver.h"
+
+#include "shim/driver/loader.h"
+#include "shim/log.h"
+#include "shim/units.h"
+
+struct driver driver;
+
+const char *driver_resolve(struct driver *calls)
+{
+#define CALL(name, parameters, need)                                                               \
+    calls->name = loader_driver_symbol(#name);                                                     \
+    calls->lacks[need] |= !calls->name;                                                            \
+    if (!calls->name && (need) == REQUIRED)                                                        \
+        return #name;
+#include "shim/driver/calls.def"
+#undef CALL
+    return NULL;
+}
+
+bool driver_error_is_final(CUresult result)
+{
+    /* Those after which cuda.h says that the process must be ended and relaunched. */
+    static const int faults[] = {214, 226, 700, 702, 710, 714, 715,
+                                 716, 717, 718, 719, 721, 810, 911};
+    for (size_t i = 0; i < LENGTH(faults); i++)
+        if ((int)result == faults[i])
+            return true;
+    return result == CUDA_ERROR_DEINITIALIZED;
+}
+
+void driver_complain(const char *call, CUresult result)
+{
+    if (!driver_error_is_final(result))
+        log_warn_once("cannot time kernels: %s failed with CUDA error %d; the program runs on, but "
+                      "its cap may not hold",
+                      call, (int)result);
+}
+
+static CUresult enter(CUcontext context, bool *pushed)
+{
+    CUcontext current = NULL;
+    CUresult result = driver.cuCtxGetCurrent(&current);
+    *pushed = false;
+    if (result == CUDA_SUCCESS && current != context) {
+        result = driver.cuCtxPushCurrent_v2(context);
+        *pushed = result == CUDA_SUCCESS;
+    }
+    return result;
+}
+
+static void leave(bool pushed)
+{
+    CUcontext popped;
+    if (pushed && driver.cuCtxPopCurrent_v2(&popped) != CUDA_SUCCESS)
+        driver.cuCtxSetCurrent(NULL); /* which pops too */
+}
+
+CUresult driver_device_of(CUcontext context, CUdevice *device)
+{
+    bool pushed;
+    CUresult result = enter(context, &pushed);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuCtxGetDevice(device);
+    leave(pushed);
+    return result;
+}
+
+/* CUDA 12 drivers refuse the plain question for a green context's stream. */
+CUresult driver_context_of(CUstream stream, CUcontext *context)
+{
+    CUgreenCtx green;
+    CUresult result = driver.cuStreamGetCtx(stream, context);
+    if (result == CUDA_ERROR_NOT_SUPPORTED && driver.cuStreamGetGreenCtx &&
+        driver.cuStreamGetGreenCtx(stream, &green) == CUDA_SUCCESS && green)
+        return driver.cuCtxFromGreenCtx(context, green);
+    return result;
+}
+
+bool driver_may_be_capturing(CUstream stream)
+{
+    CUstreamCaptureStatus status;
+    return driver.cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+           status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+struct relaxation driver_relax_capture(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+    bool in_force = driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
+    return (struct relaxation){mode, in_force};
+}
+
+/* The mode is the program's, so it is worth a second try. */
+void driver_restore_capture(struct relaxation relaxation)
+{
+    CUstreamCaptureMode *mode = &relaxation.before;
+    if (relaxation.in_force && driver.cuThreadExchangeStreamCaptureMode(mode) != CUDA_SUCCESS)
+        driver.cuThreadExchangeStreamCaptureMode(mode);
+}
+
+CUresult driver_create_event(CUcontext context, unsigned flags, CUevent *event)
+{
+    bool pushed;
+    CUresult result = enter(context, &pushed);
+    if (result == CUDA_SUCCESS)
+        result = driver.cuEventCreate(event, flags);
+    leave(pushed);
+    return result;
+}
+
+void driver_unload_module(CUcontext context, CUmodule module)
+{
+    bool pushed;
+    if (enter(context, &pushed) == CUDA_SUCCESS)
+        driver.cuModuleUnload(module);
+    leave(pushed);
+}
+
+/* Each call refuses the other kind of handle with CUDA_ERROR_INVALID_HANDLE. */
+const char *driver_kernel_name(CUfunction function)
+{
+    const char *name = NULL;
+    if (driver.cuFuncGetName && driver.cuFuncGetName(&name, function) == CUDA_SUCCESS && name)
+        return name;
+    if (driver.cuKernelGetName &&
+        driver.cuKernelGetName(&name, (CUkernel)function) == CUDA_SUCCESS && name)
+        return name;
+    return "";
+}

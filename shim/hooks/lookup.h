@@ -1,0 +1,38 @@
+/* Puts our hooks into the answers of dlsym() and cuGetProcAddress(). Any thread may call.
+ *
+ * The real lookup always runs, and its answer is swapped only if it is an entry point of the
+ * driver that we know by name. That picks the right version and stream form without guessing, and
+ * leaves alone other libraries' functions and any call whose form changes in a later driver. */
+#ifndef SHIM_HOOKS_LOOKUP_H
+#define SHIM_HOOKS_LOOKUP_H
+
+#include <stdbool.h>
+
+#include "shim/driver/cuda_types.h"
+
+/* Returned in two registers to dlsym.S. */
+struct route {
+    void *answer;
+    void *jump_to; /* if set, the dlsym() to continue in, as though called from the same place */
+};
+
+struct route lookup_route(void *handle, const char *name, const void *caller);
+
+struct lookup_call {
+    const char *name;
+    void **pointer;
+};
+
+static inline bool lookup_wanted(void)
+{
+    return true;
+}
+
+static inline void lookup_begin(struct lookup_call *call, const char *name, void **pointer)
+{
+    *call = (struct lookup_call){name, pointer};
+}
+
+void lookup_end(const struct lookup_call *call, CUresult result);
+
+#endif

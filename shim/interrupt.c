@@ -1,0 +1,97 @@
+#include "shim/interrupt.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "shim/os.h"
+
+#define GRACE_NS (1 * SECOND)
+
+static _Atomic int64_t grace_until_ns;
+
+void interrupt_note(int64_t now)
+{
+    grace_until_ns = now + GRACE_NS;
+}
+
+void interrupt_sleep(int64_t ns)
+{
+    if (os_sleep(ns))
+        interrupt_note(os_now());
+}
+
+bool interrupt_grace_lasts(int64_t now)
+{
+    return now < grace_until_ns;
+}
+
+typedef void handler(int, siginfo_t *, void *);
+
+static struct relay {
+    int signal;
+    handler *_Atomic programs; /* read by our handler, in any thread */
+    struct sigaction saved;
+    bool installed;
+    bool displaced; /* the program may now hold our handler, and call it from its own */
+} relays[] = {{.signal = SIGINT}, {.signal = SIGTERM}};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int waiters;
+
+/* A handler of one argument ignores the other two, on both of our architectures. */
+static void note_and_relay(int signal, siginfo_t *info, void *context)
+{
+    interrupt_note(os_now());
+    relays[signal == SIGTERM].programs(signal, info, context);
+}
+
+/* Replaces an action only if it is still the expected one, as nearly as sigaction() allows. */
+static bool exchange(int signal, handler *expected, const struct sigaction *action)
+{
+    struct sigaction found;
+    if (sigaction(signal, NULL, &found) != 0 || found.sa_sigaction != expected ||
+        sigaction(signal, action, &found) != 0)
+        return false;
+    if (found.sa_sigaction != expected)
+        sigaction(signal, &found, NULL);
+    return found.sa_sigaction == expected;
+}
+
+static void install(struct relay *relay)
+{
+    struct sigaction *saved = &relay->saved;
+    if (relay->displaced || sigaction(relay->signal, NULL, saved) != 0 ||
+        saved->sa_handler == SIG_DFL || saved->sa_handler == SIG_IGN ||
+        saved->sa_sigaction == note_and_relay || (saved->sa_flags & SA_RESETHAND))
+        return;
+    struct sigaction ours = *saved;
+    ours.sa_sigaction = note_and_relay;
+    relay->programs = saved->sa_sigaction;
+    relay->installed = exchange(relay->signal, saved->sa_sigaction, &ours);
+}
+
+static void uninstall(struct relay *relay)
+{
+    if (relay->installed)
+        relay->displaced = !exchange(relay->signal, note_and_relay, &relay->saved);
+    relay->installed = false;
+}
+
+void interrupt_begin_relay(void)
+{
+    pthread_mutex_lock(&lock);
+    if (waiters++ == 0)
+        for (size_t i = 0; i < LENGTH(relays); i++)
+            install(&relays[i]);
+    pthread_mutex_unlock(&lock);
+}
+
+void interrupt_end_relay(void)
+{
+    pthread_mutex_lock(&lock);
+    if (--waiters == 0)
+        for (size_t i = 0; i < LENGTH(relays); i++)
+            uninstall(&relays[i]);
+    pthread_mutex_unlock(&lock);
+}

@@ -1,0 +1,152 @@
+#include "shim/marks.h"
+
+#include "shim/driver/driver.h"
+#include "shim/os.h"
+#include "shim/process.h"
+
+/* A record takes a microsecond, or blocks behind work that may be waiting for the caller. */
+#define RECORDER_PATIENCE_NS (1 * SECOND)
+#define RECORDER_POLL_NS (20 * US)
+
+/* Each side raises its own count and then reads the other's. Sequential consistency ensures that
+ * at least one of them sees the other. */
+static atomic_int captures_starting;
+static atomic_int legacy_recorders;
+
+void marks_spare_legacy_stream(void)
+{
+    captures_starting++;
+    for (int64_t from = os_now(); legacy_recorders && os_now() - from < RECORDER_PATIENCE_NS;)
+        os_sleep(RECORDER_POLL_NS);
+}
+
+void marks_resume_legacy_stream(void)
+{
+    captures_starting--;
+}
+
+/* An event recorded into a capture would become part of the program's graph. */
+static CUresult record_unless_capturing(CUevent event, CUstream stream)
+{
+    CUresult result = CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    bool legacy = stream == CU_STREAM_LEGACY;
+    if (legacy)
+        legacy_recorders++;
+    if (!(legacy && captures_starting) && !driver_may_be_capturing(stream))
+        result = driver.cuEventRecord(event, stream);
+    if (legacy)
+        legacy_recorders--;
+    return result;
+}
+
+bool marks_record(struct gpu *gpu, struct lane *lane, enum mark_purpose purpose)
+{
+    if (lane->recording)
+        return false;
+    int64_t now = os_now();
+    bool possible = !gpu->teardowns && lane->count < LANE_MARKS && now >= lane->context->retry_ns;
+    CUevent event = possible ? context_take_event(lane->context) : NULL;
+    if (!event) {
+        meter_write_off(&gpu->meter, lane_take_open(lane));
+        return false;
+    }
+
+    struct mark *mark = lane_push_mark(lane, event, now);
+    mark->purpose = mark->segment.launches ? MARK_PLAIN : purpose;
+    unsigned generation = lane->generation;
+    CUstream stream = lane->stream;
+    lane->recording = true;
+    gpu->marks++;
+    gpu_unlock(gpu);
+    CUresult result = record_unless_capturing(event, stream);
+    now = os_now();
+    gpu_lock(gpu);
+    if (lane->generation != generation)
+        return false;
+    lane->recording = false;
+    if (result == CUDA_SUCCESS) {
+        context_note_record(lane->context, now - mark->recorded_ns);
+        mark->recorded_ns = now;
+        return true;
+    }
+
+    if (result != CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+        context_fail(lane->context, "cuEventRecord", result);
+    meter_write_off(&gpu->meter, lane_take_newest(lane).segment);
+    meter_write_off(&gpu->meter, lane_take_open(lane));
+    context_return_event(lane->context, event);
+    return false;
+}
+
+static bool is_recording(const struct gpu *gpu, const struct lane *lane)
+{
+    if (lane)
+        return lane->recording;
+    for (int i = 0; i < gpu->meter.lane_count; i++)
+        if (gpu->meter.lanes[i].recording)
+            return true;
+    return false;
+}
+
+void marks_await_recorders(struct gpu *gpu, const struct lane *lane)
+{
+    if (!is_recording(gpu, lane))
+        return;
+    int64_t from = os_now();
+    do {
+        gpu_unlock(gpu);
+        os_sleep(RECORDER_POLL_NS);
+        gpu_lock(gpu);
+    } while (is_recording(gpu, lane) && os_now() - from < RECORDER_PATIENCE_NS);
+}
+
+void marks_seal(struct gpu *gpu, struct lane *lane)
+{
+    unsigned generation = lane->generation;
+    marks_await_recorders(gpu, lane);
+    if (lane->generation == generation && lane->open.launches)
+        marks_record(gpu, lane, MARK_PLAIN);
+    /* What another thread has launched meanwhile goes unaudited. */
+    if (lane->generation == generation)
+        meter_write_off(&gpu->meter, lane_take_open(lane));
+}
+
+/* The handle of a default stream means that of the current context. */
+static bool can_name(const struct lane *lane)
+{
+    CUcontext current;
+    if (lane->stream != CU_STREAM_LEGACY && lane->stream != CU_STREAM_PER_THREAD)
+        return true;
+    return driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == lane->context->handle;
+}
+
+/* With marks running out, an open segment is better than launches that go unwatched. */
+static void close_if_own(struct gpu *gpu, struct lane *lane)
+{
+    if (lane->count >= LANE_MARKS - 8)
+        return;
+    if (lane->open.launches && lane->launcher == process_thread_id() && can_name(lane) &&
+        marks_record(gpu, lane, MARK_PLAIN))
+        lane->chained = lane->open.launches > 0;
+}
+
+void marks_close_own(struct gpu *gpu, CUcontext context)
+{
+    for (int i = 0; i < gpu->meter.lane_count; i++)
+        if (gpu->meter.keys[i].context == context)
+            close_if_own(gpu, &gpu->meter.lanes[i]);
+}
+
+void marks_seal_implied(struct gpu *gpu, struct lane_key key)
+{
+    for (int i = 0; i < gpu->meter.lane_count; i++) {
+        const struct lane_key *other = &gpu->meter.keys[i];
+        struct lane *lane = &gpu->meter.lanes[i];
+        if (other->context != key.context ||
+            (other->stream == CU_STREAM_LEGACY) == (key.stream == CU_STREAM_LEGACY))
+            continue;
+        close_if_own(gpu, lane);
+        lane->chained &= lane->open.launches > 0;
+        lane->loaded = true;
+    }
+}

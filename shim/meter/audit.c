@@ -1,0 +1,222 @@
+/* Turns finished marks into bills and into better forecasts. */
+#include "shim/meter/meter.h"
+
+/* An event is seen to be done at most this long after its time stamp. */
+#define SEEN_WITHIN_NS (20 * US)
+
+/* A segment left open for this long is on a stream that the program has stopped using. */
+#define ABANDONED_NS (100 * MS)
+
+/* Submitting one launch and its marks takes less than this unless the thread was descheduled. */
+#define PROMPT_NS (50 * US)
+
+/* A mark that happens this long after it was recorded has waited for the kernel. */
+#define STILL_RUNNING_NS (10 * US)
+
+#define NOISE_NS (20 * US)
+
+/* More than the two switches that another program's shortest turn would cost. */
+#define LATE_NS (400 * US)
+
+#define AWAITING_LAUNCHES 64
+
+/* What the marks say of a segment, on the host's clock. Before `certain_ns` the host was still
+ * submitting, so the GPU may have idled; from there to the end it was busy. */
+struct reading {
+    int64_t start_ns, certain_ns, end_ns;
+    int64_t busy_ns;
+};
+
+/* A kernel that spins until the program's next step lasts as long as we delay that step. Learning
+ * that length would delay the step for longer each time. Such a kernel outlasts both its forecast
+ * and a wait of ours, and ends soon after that. */
+static bool awaited_us(const struct meter *meter, const struct segment *segment,
+                       const struct reading *reading)
+{
+    int64_t held_ns = meter->held_until_ns - max64(meter->held_from_ns, reading->start_ns);
+    int64_t after_ns = reading->end_ns - meter->held_until_ns;
+    int64_t least_ns = meter->forecasts.contended ? 5 * MS : MS / 2; /* more than another's turn */
+    return !work_fills_gpu(&segment->work) && held_ns > least_ns && after_ns > 0 &&
+           after_ns < held_ns / 2 &&
+           reading->busy_ns > segment->forecast_ns + segment->forecast_ns / 8;
+}
+
+static void learn(struct meter *meter, const struct work *work, int64_t ran_ns, int64_t now)
+{
+    ran_ns = max64(ran_ns, 1 * US);
+    meter->longest_ns = max64(meter->longest_ns, ran_ns);
+    if (ran_ns > METER_LONG_NS && meter->long_count < (int)LENGTH(meter->long_ones))
+        meter->long_ones[meter->long_count++] = *work;
+    forecast_learn(&meter->forecasts, work, ran_ns, now);
+}
+
+/* For how long the stream idled between a lone launch's first mark and its kernel. An event's time
+ * is placed at the start of the call that would have recorded it on an idle stream. The stream is
+ * free only after that call and the event itself, which together are as long as a tiny kernel. */
+static int64_t idle_before(const struct lane *lane, const struct segment *segment,
+                           int64_t opened_ns)
+{
+    const struct context *context = lane->context;
+    int64_t reached_ns = max64(opened_ns + context->record_cost_ns, lane->done_recorded_ns);
+    return max64(segment->last_ns - reached_ns - context->event_cost_ns, 0);
+}
+
+/* On an idle stream the first mark happens at once, and the kernel starts only as its launch
+ * returns. That gap is known, so the kernel's own time is too. False if the host lagged, which
+ * leaves only the range that any segment gives. */
+static bool read_alone(struct meter *meter, const struct lane *lane, const struct mark *mark,
+                       int64_t opened_ns, struct reading *reading)
+{
+    const struct segment *segment = &mark->segment;
+    int64_t start_ns = min64(opened_ns + idle_before(lane, segment, opened_ns), reading->end_ns);
+    struct forecast *forecast = forecast_find(&meter->forecasts, &segment->work);
+
+    bool host_lagged = mark->recorded_ns - segment->first_ns > PROMPT_NS &&
+                       reading->end_ns - mark->recorded_ns < STILL_RUNNING_NS;
+    if (host_lagged && forecast && forecast->samples >= FORECAST_TRUSTED)
+        return false;
+    if (host_lagged)
+        start_ns = max64(start_ns, reading->certain_ns);
+    *reading = (struct reading){start_ns, start_ns, reading->end_ns, reading->end_ns - start_ns};
+
+    int64_t ran_ns = reading->busy_ns - lane->context->event_cost_ns;
+    if (forecast && awaited_us(meter, segment, reading)) {
+        forecast->awaits = AWAITING_LAUNCHES;
+        ran_ns = min64(forecast->mean_ns, reading->end_ns - meter->held_until_ns);
+    }
+    learn(meter, &segment->work, ran_ns, reading->end_ns);
+    return true;
+}
+
+/* A shared segment teaches us when it held one kind of launch and was read exactly, or when its
+ * forecast was plainly wrong. */
+static void check_forecast(struct meter *meter, const struct lane *lane,
+                           const struct segment *segment, const struct reading *reading)
+{
+    int64_t ran_ns = reading->busy_ns - lane->context->event_cost_ns;
+    bool exact = reading->certain_ns == reading->start_ns;
+    bool wrong = ran_ns > 2 * segment->forecast_ns + NOISE_NS ||
+                 2 * ran_ns + NOISE_NS < segment->forecast_ns;
+    if (wrong)
+        forecast_doubt_all(&meter->forecasts);
+    if (segment->mixed || !(exact || wrong))
+        return;
+    learn(meter, &segment->work, ran_ns / segment->launches, reading->end_ns);
+}
+
+static struct reading read_segment(struct meter *meter, const struct lane *lane,
+                                   const struct mark *mark, struct moment end)
+{
+    const struct segment *segment = &mark->segment;
+    int64_t opened_ns = end.host_ns - max64(end.gpu_ns - lane->done.gpu_ns, 0);
+    struct reading reading = {.end_ns = end.host_ns};
+    reading.start_ns = clamp64(segment->first_ns, opened_ns, end.host_ns);
+    reading.certain_ns = clamp64(mark->recorded_ns, reading.start_ns, end.host_ns);
+    reading.busy_ns = clamp64(segment->forecast_ns + lane->context->event_cost_ns,
+                              end.host_ns - reading.certain_ns, end.host_ns - reading.start_ns);
+    if (!segment->alone || !read_alone(meter, lane, mark, opened_ns, &reading))
+        check_forecast(meter, lane, segment, &reading);
+    return reading;
+}
+
+/* An event occupies the GPU too, and nvidia-smi counts that. */
+static struct reading read_bare_mark(const struct lane *lane, const struct mark *mark,
+                                     struct moment end)
+{
+    int64_t *cost_ns = &lane->context->event_cost_ns;
+    int64_t apart_ns = max64(end.gpu_ns - lane->done.gpu_ns, 1);
+    if (mark->purpose == MARK_CALIBRATES && apart_ns < NOISE_NS &&
+        (!*cost_ns || apart_ns < *cost_ns))
+        *cost_ns = apart_ns;
+    int64_t start_ns = end.host_ns - *cost_ns;
+    return (struct reading){start_ns, start_ns, end.host_ns, *cost_ns};
+}
+
+static void note_delay(struct meter *meter, const struct lane *lane, const struct mark *mark,
+                       int64_t end_ns)
+{
+    const struct segment *segment = &mark->segment;
+    if (mark->purpose == MARK_PROBES) {
+        meter->probe = (struct delay){mark->recorded_ns, max64(end_ns, mark->recorded_ns)};
+        return;
+    }
+    int64_t start_ns =
+        max64(lane->done.host_ns, segment->launches ? segment->first_ns : mark->due_ns);
+    int64_t due_ns =
+        max64(max64(start_ns + segment->forecast_ns, segment->soonest_end_ns), mark->recorded_ns);
+    if (mark->due_ns && !segment->untimed && end_ns - due_ns > LATE_NS + segment->forecast_ns / 4)
+        meter->late = (struct delay){due_ns, end_ns};
+}
+
+static void settle(struct meter *meter, const struct segment *segment, int64_t billed_ns)
+{
+    meter->busy_ns += billed_ns;
+    meter->correction_ns += billed_ns - segment->debit_ns;
+}
+
+static void bill(struct meter *meter, struct lane *lane, const struct mark *mark, struct moment end)
+{
+    struct reading reading = mark->segment.launches ? read_segment(meter, lane, mark, end)
+                                                    : read_bare_mark(lane, mark, end);
+    int64_t certain_ns = reading.end_ns - reading.certain_ns;
+    int64_t billed_ns = timeline_add(&meter->timeline, reading.start_ns, reading.certain_ns,
+                                     reading.busy_ns - certain_ns);
+    billed_ns += timeline_add(&meter->timeline, reading.certain_ns, reading.end_ns, certain_ns);
+    settle(meter, &mark->segment, billed_ns);
+    note_delay(meter, lane, mark, end.host_ns);
+    if (mark->segment.launches)
+        meter->billed_until_ns = end.host_ns;
+    lane->done = end;
+    lane->done_recorded_ns = mark->recorded_ns;
+}
+
+static void bill_as_forecast(struct meter *meter, struct lane *lane)
+{
+    struct segment segment = lane_take_open(lane);
+    lane->abandoned = true;
+    int64_t start_ns = max64(segment.first_ns, lane->done.host_ns);
+    settle(meter, &segment,
+           timeline_add(&meter->timeline, start_ns, lane->until_ns, segment.forecast_ns));
+}
+
+static void audit_lane(struct meter *meter, struct lane *lane, int64_t now)
+{
+    unsigned before = lane->count;
+    while (lane->count > lane->recording) {
+        struct mark *oldest = lane_mark(lane, 0);
+        int64_t earliest_ns = oldest->earliest_ns;
+        struct moment end;
+        CUresult result = context_read_event(lane->context, oldest->event, earliest_ns, &end);
+        if (result == CUDA_ERROR_NOT_READY) {
+            oldest->earliest_ns = max64(earliest_ns, now - SEEN_WITHIN_NS);
+            break;
+        }
+        if (result != CUDA_SUCCESS) {
+            context_fail(lane->context, "cuEventElapsedTime", result);
+            if (!lane->recording)
+                meter_write_off_lane(meter, lane);
+            return;
+        }
+        struct mark mark = lane_take_oldest(lane);
+        bill(meter, lane, &mark, end);
+    }
+    if (lane->count != before)
+        lane_reforecast(lane);
+    if (lane->open.launches && now - lane->launched_ns > ABANDONED_NS && !lane->count)
+        bill_as_forecast(meter, lane);
+}
+
+int64_t meter_audit(struct meter *meter, int64_t now)
+{
+    int64_t unbilled_since_ns = now;
+    meter->until_ns = meter->retired_ns;
+    for (int i = 0; i < meter->lane_count; i++) {
+        struct lane *lane = &meter->lanes[i];
+        if (!lane_is_idle(lane)) {
+            audit_lane(meter, lane, now);
+            unbilled_since_ns = min64(unbilled_since_ns, lane_unbilled_since(lane, now));
+        }
+        meter->until_ns = max64(meter->until_ns, lane->until_ns);
+    }
+    return unbilled_since_ns;
+}

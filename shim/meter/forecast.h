@@ -1,0 +1,86 @@
+/* How long each kind of launch runs, in a table of fixed size. Pure; the caller locks.
+ *
+ * A kind is a function with its launch shape, or a graph. Each function also has an entry of its
+ * own, which gives a first guess for its new shapes. */
+#ifndef SHIM_METER_FORECAST_H
+#define SHIM_METER_FORECAST_H
+
+#include <stdbool.h>
+
+#include "shim/units.h"
+
+#define FORECAST_SETS 2048
+#define FORECAST_WAYS 4
+
+/* What is launched. */
+struct work {
+    void *code; /* a CUfunction, CUkernel or CUgraphExec */
+    bool is_graph;
+    bool is_piece;       /* of a cut launch; it is always timed alone */
+    uint8_t refusal;     /* enum refusal_kind: why --slice left it whole */
+    uint64_t shape;      /* a hash of the grid, block and shared memory */
+    uint64_t threads;    /* 0 if not known */
+    int64_t expected_ns; /* a better first guess than ours, or 0 */
+};
+
+struct forecast {
+    uint64_t key;
+    int64_t mean_ns;
+    int64_t peak_ns;       /* the longest run that is still to be feared */
+    int64_t peak_until_ns; /* when the peak starts to fade */
+    float threads;         /* in a function's entry: the size of launch that mean_ns is for */
+    uint8_t samples;       /* stops at FORECAST_TRUSTED */
+    uint8_t doubts;        /* the table's count when this was last timed */
+    uint8_t awaits;        /* for this many more launches, assume that it waits for later ones */
+    bool guessed : 1;      /* not yet timed, but its function has been */
+    uint8_t stretches : 2; /* long runs in a row that were put down to another program */
+    bool piece : 1;
+    bool exempt : 1; /* neither timed nor paced */
+};
+
+#define FORECAST_TRUSTED 3
+
+struct forecasts {
+    bool contended; /* another program may take the GPU in the middle of a kernel */
+    bool occupied;  /* and is known to be at work */
+    uint64_t salt;
+    uint8_t doubts;
+    unsigned evictions;
+    struct forecast sets[FORECAST_SETS][FORECAST_WAYS];
+};
+
+/* Finds or makes the entry, which is good until the next call on this table. `is_exempt` is asked
+ * once for each function. */
+struct forecast *forecast_for(struct forecasts *table, const struct work *work,
+                              bool (*is_exempt)(const struct work *));
+
+/* The entry if it is still in the table, or NULL. */
+struct forecast *forecast_find(struct forecasts *table, const struct work *work);
+
+void forecast_learn(struct forecasts *table, const struct work *work, int64_t ran_ns, int64_t now);
+
+/* From the function's latest timing, whatever its shape was; 0 if there is none. */
+double forecast_ns_per_thread(struct forecasts *table, const struct work *work);
+
+static inline bool forecast_is_unknown(const struct forecast *forecast)
+{
+    return !forecast->samples && !forecast->guessed;
+}
+
+static inline bool forecast_wants_timing(const struct forecasts *table,
+                                         const struct forecast *forecast)
+{
+    return forecast->samples < FORECAST_TRUSTED || forecast->doubts != table->doubts;
+}
+
+/* Some forecast is wrong and we cannot tell which: have each timed again. */
+static inline void forecast_doubt_all(struct forecasts *table)
+{
+    table->doubts++;
+}
+
+/* The driver reuses the handles of destroyed graphs and unloaded functions. */
+void forecast_forget(struct forecasts *table, const struct work *work);
+void forecast_forget_all(struct forecasts *table);
+
+#endif

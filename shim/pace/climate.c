@@ -1,0 +1,79 @@
+#include "shim/pace/climate.h"
+
+#define FLOOR ((double)CLIMATE_FLOOR / SHARE_ALL)
+#define HOPELESS_S 2.0
+
+#define POWER_SMOOTHING_S 0.5
+#define POWER_BOOST 0.3
+#define POWER_RELEASE_PER_S 0.25
+
+/* A sensor that reads in whole degrees flickers between two; aim between them. */
+#define AIM_BELOW_C 0.5
+#define HEAT_SMOOTHING_S 0.2
+#define DUTY_PER_DEGREE 0.1
+#define DUTY_PER_DEGREE_SECOND 0.02
+
+static double least(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static double most(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+void climate_init(struct climate *climate, double limit)
+{
+    *climate = (struct climate){.limit = limit, .duty = 1};
+}
+
+/* Until there is that much history, this is the plain mean. */
+static void smooth(struct climate *climate, double reading, double usage, double seconds,
+                   double smoothing_s)
+{
+    double weight = seconds / (seconds + least(climate->age_s, smoothing_s));
+    climate->reading += weight * (reading - climate->reading);
+    climate->usage += weight * (usage - climate->usage);
+    climate->age_s += seconds;
+}
+
+static share_t settle(struct climate *climate, double duty, double seconds)
+{
+    climate->duty = least(most(duty, FLOOR), 1);
+    bool hopeless = duty <= FLOOR && climate->reading > climate->limit;
+    climate->hopeless_s = hopeless ? climate->hopeless_s + seconds : 0;
+    return (share_t)(climate->duty * SHARE_ALL);
+}
+
+/* Power follows duty within milliseconds, but less than in proportion, since an idle card draws
+ * some too. So scaling the duty by limit over power, both averaged alike, never goes too far, and
+ * the boost makes up some of the shortfall. A cap that is not being used is let go slowly. */
+share_t climate_step_power(struct climate *climate, double reading, double usage, double seconds)
+{
+    smooth(climate, reading, usage, seconds, POWER_SMOOTHING_S);
+    double ratio = climate->limit / most(climate->reading, 1);
+    double fitting = climate->usage * ratio * (1 + POWER_BOOST * (least(ratio, 2) - 1));
+    double released = climate->duty + POWER_RELEASE_PER_S * seconds * (ratio - 1);
+    return settle(climate, ratio < 1 ? least(fitting, released) : most(fitting, released), seconds);
+}
+
+/* Heat follows duty over seconds to minutes. Each degree of rise costs duty at once, and distance
+ * from the limit earns it back, so the duty falls when the present rise would reach the limit in
+ * five seconds. The ceiling keeps a job that has been light from starting hot at full duty. */
+share_t climate_step_temperature(struct climate *climate, double reading, double usage,
+                                 double seconds)
+{
+    double before = climate->age_s > 0 ? climate->reading : reading;
+    smooth(climate, reading, usage, seconds, HEAT_SMOOTHING_S);
+    double headroom = climate->limit - AIM_BELOW_C - climate->reading;
+    double duty = climate->duty - DUTY_PER_DEGREE * (climate->reading - before) +
+                  DUTY_PER_DEGREE_SECOND * headroom * seconds;
+    double ceiling = climate->usage + DUTY_PER_DEGREE * (headroom + 1);
+    return settle(climate, least(duty, ceiling), seconds);
+}
+
+bool climate_is_hopeless(const struct climate *climate)
+{
+    return climate->hopeless_s >= HOPELESS_S;
+}

@@ -1,0 +1,110 @@
+#include "shim/turns.h"
+
+/* A turn outlasts its work by this much, for a program that waits for each kernel. */
+#define LINGER_NS (150 * US)
+
+#define SWITCH_NS (170 * US)
+
+/* A sleep overshoots by about this much. */
+#define WAKE_EARLY_NS (70 * US)
+#define POLL_NS (100 * US)
+
+/* A place in the queue is kept for this long past the time of waking. */
+#define PLACE_KEPT_NS (1 * MS)
+
+/* Longer turns are waited for only by those whose own kernels are as long. */
+#define PATIENCE_NS (60 * MS)
+
+/* Yielding processes have no debt to end their turns. */
+#define YIELDING_TURN_NS (10 * MS)
+
+static bool takes_turns(const struct gpu *gpu, int64_t now)
+{
+    return (gpu->sharing.neighbours.has_rivals && gpu_cap_binds(gpu, now)) ||
+           (gpu->sharing.neighbours.has_yielders && gpu->yielding.on);
+}
+
+/* A turn's work starts late, as the GPU has to turn to us. Forecasts lack that until an audit. */
+static int64_t unforeseen(const struct gpu *gpu)
+{
+    return gpu->meter.billed_until_ns < gpu->sharing.turn_from_ns ? SWITCH_NS : 0;
+}
+
+static void hold_until(struct sharing *sharing, int64_t until_ns)
+{
+    sharing->turn_until_ns = until_ns;
+    if (sharing_board(sharing))
+        sharing->row->turn_until_ns = until_ns;
+}
+
+static int64_t wait_for(const struct board *board, const struct board_row *row,
+                        int64_t queued_since_ns, int64_t deadline_ns, int64_t now)
+{
+    int64_t until_ns = row->turn_until_ns;
+    if (until_ns > now + WAKE_EARLY_NS && until_ns <= deadline_ns &&
+        (until_ns < now + PATIENCE_NS || board_row_is_live(board, row, NULL)))
+        return until_ns - WAKE_EARLY_NS - now;
+    return row->queued_until_ns > now && row->queued_since_ns < queued_since_ns ? POLL_NS : 0;
+}
+
+static int64_t longest_wait(const struct sharing *sharing, const struct board *board,
+                            int64_t deadline_ns, int64_t now)
+{
+    int64_t wait_ns = 0;
+    for (int index = 0; index < board_rows_used(board); index++) {
+        const struct board_row *row = &board->file->rows[index];
+        if (row != sharing->row && row->gpu == sharing->gpu_key)
+            wait_ns =
+                max64(wait_ns, wait_for(board, row, sharing->queued_since_ns, deadline_ns, now));
+    }
+    return wait_ns;
+}
+
+/* We publish our place before we look at the others', and take the turn before we give up the
+ * place. So of two that arrive together, one nearly always sees the other. */
+int64_t turns_wait(struct gpu *gpu, int64_t forecast_ns, int64_t now)
+{
+    struct sharing *sharing = &gpu->sharing;
+    bool needed = takes_turns(gpu, now) && now >= sharing->turn_until_ns;
+    struct board *board = needed ? sharing_board(sharing) : NULL;
+    if (!board) {
+        sharing->queued_since_ns = 0;
+        return 0;
+    }
+    struct board_row *row = sharing->row;
+    if (!sharing->queued_since_ns)
+        sharing->queued_since_ns = now;
+    row->queued_since_ns = sharing->queued_since_ns;
+    row->queued_until_ns = now + PLACE_KEPT_NS;
+
+    int64_t deadline_ns = sharing->queued_since_ns + max64(PATIENCE_NS, 3 * forecast_ns);
+    int64_t wait_ns = now < deadline_ns ? longest_wait(sharing, board, deadline_ns, now) : 0;
+    if (wait_ns) {
+        row->queued_until_ns = now + wait_ns + PLACE_KEPT_NS;
+        return wait_ns;
+    }
+    row->turn_until_ns = sharing->turn_until_ns = now + LINGER_NS;
+    row->queued_until_ns = sharing->queued_since_ns = 0;
+    sharing->turn_from_ns = now;
+    return 0;
+}
+
+void turns_extend(struct gpu *gpu, int64_t until_ns, int64_t now)
+{
+    until_ns += LINGER_NS + unforeseen(gpu);
+    if (takes_turns(gpu, now) && until_ns > gpu->sharing.turn_until_ns + LINGER_NS / 3)
+        hold_until(&gpu->sharing, until_ns);
+}
+
+bool turns_is_spent(const struct gpu *gpu, int64_t now)
+{
+    return takes_turns(gpu, now) && now - gpu->sharing.turn_from_ns > YIELDING_TURN_NS;
+}
+
+void turns_end(struct gpu *gpu, int64_t now)
+{
+    struct sharing *sharing = &gpu->sharing;
+    sharing->queued_since_ns = 0;
+    if (sharing->turn_until_ns > now)
+        hold_until(sharing, gpu->meter.until_ns + unforeseen(gpu));
+}
