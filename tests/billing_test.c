@@ -1,0 +1,65 @@
+/* Work that is easy to misjudge is billed at its true length, under a cap and when yielding. */
+#include "tests/sim/suite.h"
+
+#define CAP 0.3
+#define CAPPED "GPUTHROTTLE_DUTY=0.3"
+#define YIELDING "GPUTHROTTLE_YIELD=1"
+#define WORST_ERROR 0.02
+#define MOST_LATE 0.02
+
+static struct run *scenario(const char *name, const char *variant, const char *setting)
+{
+    return expect_clean(
+        RUN(.host = "safety", .args = LIST(name, variant), .env = LIST(setting), VIRTUAL_TIME));
+}
+
+Test(billing, a_rare_long_run_of_a_short_kernel_is_billed_however_the_program_waits)
+{
+    foreach (way, "copy", "polling", "none")
+        EXPECT_NEAR(scenario("rare-long-runs", way, CAPPED), "duty", CAP, WORST_ERROR, way);
+}
+
+Test(billing, copies_that_a_stream_implicitly_waits_for_are_not_billed)
+{
+    foreach (stream, "legacy", "blocking")
+        EXPECT_NEAR(scenario("implicit-waits", stream, CAPPED), "duty", 1.0 / 6, 0.003, stream);
+}
+
+Test(billing, a_green_stream_is_capped_where_the_driver_will_not_give_its_context)
+{
+    EXPECT_NEAR(scenario("green-stream", "", CAPPED), "duty", CAP, WORST_ERROR, "green");
+}
+
+static struct run *launch_named(const char *kernel, const char *driver)
+{
+    return expect_clean(RUN(.host = "safety", .args = LIST("named", kernel),
+                            .env = LIST(CAPPED, driver), VIRTUAL_TIME));
+}
+
+Test(billing, collectives_alone_are_exempt_even_if_the_driver_cannot_name_kernels)
+{
+    foreach (driver, ("LD_LIBRARY_PATH=" SIM_DIR), OLD_DRIVER) {
+        foreach (kernel, "ncclKernel_AllReduce", "_Z27ncclDevKernel_AllGather_RINGPv")
+            EXPECT_FIGURE(launch_named(kernel, driver), "duty", 0.98, 1, kernel);
+        foreach (kernel, "spin", "_Z9not_ncclPv")
+            EXPECT_NEAR(launch_named(kernel, driver), "duty", CAP, WORST_ERROR, kernel);
+    }
+}
+
+Test(yield, resumes_after_one_unforeseen_long_kernel)
+{
+    foreach (kernel_us, "500", "5000") {
+        struct run *run = scenario("long-kernel-then-renderer", kernel_us, YIELDING);
+        EXPECT_FIGURE(run, "late", 0, MOST_LATE, kernel_us);
+        EXPECT_FIGURE(run, "duty", 0.25, 1, kernel_us);
+    }
+}
+
+Test(yield, two_threads_that_alternate_on_a_stream_get_as_much_as_one)
+{
+    double alone = output_figure(scenario("hand-over", "1", YIELDING)->out, "duty");
+    struct run *run = scenario("hand-over", "2", YIELDING);
+    cr_expect_gt(alone, 0.15);
+    EXPECT_FIGURE(run, "duty", 0.9 * alone, 1, "two threads");
+    EXPECT_FIGURE(run, "late", 0, MOST_LATE, "two threads");
+}

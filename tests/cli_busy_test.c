@@ -1,0 +1,84 @@
+/* `gputhrottle busy` and `wait`. */
+#include "tests/cli/cli.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { BUSY = 0, FREE = 1, CANNOT_TELL = 2, TIMED_OUT = 124 };
+
+#define TWO_GPUS "SIM_GPUS=2"
+
+Test(busy, the_sensor_speaks_for_programs_without_the_library)
+{
+    cli_set_sensors("load=0 load1=37");
+    cr_expect_str_eq(EXPECT_STATUS(CLI_WITH(TWO_GPUS, "busy"), FREE)->out, "GPU 0 is free\n");
+    EXPECT_CONTAINS(EXPECT_STATUS(CLI_WITH(TWO_GPUS, "busy", "--device=1"), BUSY)->out, "37%");
+    EXPECT_STATUS(run_wait(cli_start(LIST("busy"), LIST(TWO_GPUS, "CUDA_VISIBLE_DEVICES=1"))),
+                  BUSY);
+}
+
+Test(busy, without_a_load_sensor_or_the_gpu_it_cannot_tell)
+{
+    EXPECT_CONTAINS(EXPECT_STATUS(CLI("busy"), CANNOT_TELL)->err, "no load sensor");
+    cli_set_sensors("temp_c=40");
+    EXPECT_STATUS(CLI("busy"), CANNOT_TELL);
+    EXPECT_STATUS(CLI("wait"), CANNOT_TELL);
+    EXPECT_CONTAINS(EXPECT_STATUS(CLI("busy", "--device=1"), CANNOT_TELL)->err, "no CUDA device 1");
+}
+
+Test(busy, the_board_shows_a_job_until_it_is_paused)
+{
+    struct run *job = cli_working(cli_start_steps(LIST(FOREVER), LIST("GPUTHROTTLE_DUTY=0.5")));
+    EXPECT_CONTAINS(EXPECT_STATUS(CLI("busy"), BUSY)->out, cli_pid(job));
+    cli_set_sensors("load=0");
+    EXPECT_STATUS(CLI("busy"), BUSY);
+    EXPECT_STATUS(CLI_WITH(TWO_GPUS, "busy", "--device=1"), FREE);
+    EXPECT_STATUS(CLI("pause", cli_pid(job)), 0);
+    EXPECT_STATUS(CLI("busy"), FREE);
+}
+
+Test(busy, an_unusable_board_leaves_the_sensor)
+{
+    cli_set_sensors("load=90");
+    struct run *run = EXPECT_STATUS(CLI_WITH("GPUTHROTTLE_DIR=missing/state", "busy"), BUSY);
+    EXPECT_CONTAINS(run->err, "missing/state");
+}
+
+static void expect_still_waiting(const struct run *run)
+{
+    siginfo_t ended = {0};
+    usleep(300000);
+    cr_assert_eq(waitid(P_PID, run->pid, &ended, WEXITED | WNOHANG | WNOWAIT), 0);
+    cr_expect_eq(ended.si_pid, 0);
+}
+
+Test(wait, returns_when_the_load_ends)
+{
+    cli_set_sensors("load=80");
+    struct run *wait = cli_start(LIST("wait"), NULL);
+    expect_still_waiting(wait);
+    cli_set_sensors("load=0");
+    EXPECT_STATUS(run_wait(wait), 0);
+}
+
+Test(wait, returns_when_the_holder_dies)
+{
+    cli_set_sensors("load=0");
+    struct run *holder =
+        cli_start_steps(LIST(output_format("library=%s", SHIM_PATH), "acquire", "hold"), NULL);
+    run_await_output(holder, "holding");
+    struct run *wait = cli_start(LIST("wait", "--timeout=20"), NULL);
+    expect_still_waiting(wait);
+    run_signal(holder, SIGKILL);
+    EXPECT_STATUS(run_wait(wait), 0);
+}
+
+Test(wait, times_out_as_timeout_does)
+{
+    cli_set_sensors("load=80");
+    struct run *wait = EXPECT_STATUS(CLI("wait", "--timeout", "0.3"), TIMED_OUT);
+    EXPECT_CONTAINS(wait->err, "80%");
+    cr_expect(wait->wall_s >= 0.3 && wait->wall_s < 2, "%f", wait->wall_s);
+    EXPECT_STATUS(CLI("wait", "--timeout=0"), TIMED_OUT);
+}

@@ -1,0 +1,18 @@
+/* Programs with long kernels of many blocks:  cutting SCENARIO [VARIANT]
+ * Each fails unless every block is queued once, and prints figures for the suite to judge. */
+#ifndef TESTS_HOSTS_CUTTING_CUTTING_H
+#define TESTS_HOSTS_CUTTING_CUTTING_H
+
+#include "tests/sim/grids.h"
+
+#define LONG_NS (60 * SIM_MS)
+
+typedef void scenario(const char *variant);
+
+scenario launch_each_shape, load_each_way, change_constant, change_shared_memory, turn_short;
+scenario run_one_kernel, run_beside_renderer;
+scenario end_code, launch_from_threads, take_turns, launch_in_wrong_context, fork_while_loading;
+scenario intrude, fail_twin;
+scenario give_reason;
+
+#endif

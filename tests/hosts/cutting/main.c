@@ -1,0 +1,32 @@
+#include "tests/hosts/cutting/cutting.h"
+
+static const struct {
+    const char *name;
+    scenario *run;
+} scenarios[] = {
+    {"shapes", launch_each_shape},
+    {"load", load_each_way},
+    {"constant", change_constant},
+    {"shared-memory", change_shared_memory},
+    {"turn-short", turn_short},
+    {"one-kernel", run_one_kernel},
+    {"renderer", run_beside_renderer},
+    {"end-code", end_code},
+    {"threads", launch_from_threads},
+    {"fail-twin", fail_twin},
+    {"reason", give_reason},
+    {"turns", take_turns},
+    {"intrude", intrude},
+    {"wrong-context", launch_in_wrong_context},
+    {"fork", fork_while_loading},
+};
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc > 1);
+    setlinebuf(stdout);
+    host_open(0);
+    ROW_NAMED(scenarios, argv[1])->run(argc > 2 ? argv[2] : "");
+    REQUIRE(!sim_violations());
+    return 0;
+}

@@ -1,0 +1,41 @@
+/* A program whose first launch is its only one. The variant is its length in seconds. */
+#include "tests/hosts/cutting/cutting.h"
+
+#include <math.h>
+
+#define CAP 0.5
+#define WINDOW_ERROR 0.05
+
+void run_one_kernel(const char *seconds)
+{
+    static struct sim_truth truth;
+    int64_t ns = (int64_t)(strtod(seconds, NULL) * SIM_SECOND);
+    CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
+    puts("working");
+    sim_restart_truth();
+    struct sim_record record = grid_run(kernel, ns, NULL);
+    CHECK(cuCtxSynchronize());
+    sim_truth(0, &truth);
+
+    int near = 0;
+    for (int i = 0; i < truth.windows; i++)
+        near += fabs((double)truth.window_busy_ns[i] / SIM_WINDOW_NS - CAP) <= WINDOW_ERROR;
+    printf("pieces=%d duty=%.4f windows_near_half=%.4f burst_ms=%.2f cost=%.4f\n", record.pieces,
+           (double)truth.busy_ns / (double)truth.wall_ns, near / fmax(truth.windows, 1),
+           (double)truth.longest_burst_ns / SIM_MS, (double)truth.busy_ns / (double)ns - 1);
+}
+
+/* The variant says whether the GPU preempts its frames. */
+void run_beside_renderer(const char *variant)
+{
+    struct sim_foreign_truth truth;
+    sim_start_foreign(&(struct sim_foreign){.cost_ns = 14 * SIM_MS,
+                                            .period_ns = SIM_SECOND / 60,
+                                            .start_ns = sim_now_ns(),
+                                            .stop_ns = sim_now_ns() + 1000 * SIM_SECOND,
+                                            .unbroken = strcmp(variant, "unbroken") == 0});
+    run_one_kernel("3");
+    sim_foreign_truth(&truth);
+    REQUIRE(truth.frames);
+    printf("late=%.4f\n", (double)truth.late / (double)truth.frames);
+}

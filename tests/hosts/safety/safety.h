@@ -1,0 +1,21 @@
+/* Programs that do something awkward while capped:  safety SCENARIO [VARIANT]
+ * Each fails on a wrong result from the driver, and prints figures for the suite to judge. */
+#ifndef TESTS_HOSTS_SAFETY_SAFETY_H
+#define TESTS_HOSTS_SAFETY_SAFETY_H
+
+#include "tests/sim/host.h"
+
+typedef void scenario(const char *variant);
+
+scenario capture_beside_launches;
+scenario end_contexts, share_primary_context, churn_objects, launch_in_other_context;
+scenario exit_while_launching, fork_while_launching;
+scenario interrupt_in_debt, hold_signal_blocked;
+scenario wait_for_release, synchronise_in_debt, fail_launches, fault_kernel, keep_errno;
+scenario release_after_host_work, race_release_and_retain, cancel_first_launch;
+scenario jump_out_of_handler, interrupt_launching_thread;
+scenario hide_long_runs, wait_implicitly_for_copies, yield_after_long_kernel, hand_over_stream;
+scenario launch_in_green_stream, launch_by_name;
+scenario measure_driver, misuse_driver;
+
+#endif

@@ -1,0 +1,93 @@
+/* Gives the shim cause for each of its own driver calls, while SIM_FAIL makes one of them fail.
+ * It avoids that call itself, so any error, wrong handle or lost block is the shim's doing. It ends
+ * by printing how often each call named in its arguments was made. */
+#include "tests/sim/grids.h"
+
+#define SHORT_NS (100 * SIM_US)
+#define LONG_NS (12 * SIM_MS)
+
+static bool is_failing(const char *call)
+{
+    const char *failing = getenv("SIM_FAIL") ?: "";
+    return strcspn(failing, ":") == strlen(call) && strncmp(failing, call, strlen(call)) == 0;
+}
+
+static void require_current(CUcontext expected)
+{
+    CUcontext found;
+    if (!is_failing("cuCtxGetCurrent"))
+        REQUIRE(cuCtxGetCurrent(&found) == CUDA_SUCCESS && found == expected);
+}
+
+/* The call may still be failing, and then tells nothing. */
+static void require_global_capture_mode(void)
+{
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+    cuThreadExchangeStreamCaptureMode(&mode);
+    REQUIRE(mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
+}
+
+static void launch_and_wait(CUfunction kernel, CUstream stream)
+{
+    int64_t start_ns = sim_now_ns();
+    for (int i = 0; i < 20; i++)
+        grid_run(kernel, SHORT_NS, stream);
+    grid_run(kernel, LONG_NS, stream);
+    CUresult result;
+    while ((result = cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY)
+        sim_host_work(SIM_MS / 4);
+    CHECK(result);
+    REQUIRE(sim_now_ns() - start_ns >= LONG_NS);
+}
+
+static void use_library(CUcontext primary)
+{
+    CUlibrary library;
+    CUkernel kernel;
+    CUcontext other;
+    CUstream stream = host_stream(CU_STREAM_NON_BLOCKING);
+    CHECK(cuLibraryLoadData(&library, GRID_PTX, NULL, NULL, 0, NULL, NULL, 0));
+    CHECK(cuLibraryGetKernel(&kernel, library, GRID_KERNEL));
+    launch_and_wait((CUfunction)kernel, NULL);
+    launch_and_wait((CUfunction)kernel, stream);
+    CHECK(cuCtxSynchronize());
+
+    /* With another context current, the shim has to enter the stream's. */
+    CUstream fresh = host_stream(CU_STREAM_NON_BLOCKING);
+    CHECK(cuCtxCreate_v2(&other, 0, 0));
+    launch_and_wait((CUfunction)kernel, fresh);
+    CHECK(cuLibraryUnload(library));
+    require_current(other);
+    CHECK(cuCtxDestroy_v2(other));
+    require_current(primary);
+}
+
+static CUcontext open_primary(void)
+{
+    CUcontext context;
+    CHECK(cuInit(0));
+    CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+    CHECK(is_failing("cuCtxSetCurrent") ? cuCtxPushCurrent_v2(context) : cuCtxSetCurrent(context));
+    return context;
+}
+
+int main(int argc, char **argv)
+{
+    use_library(open_primary());
+    CHECK(cuDevicePrimaryCtxReset(0));
+    use_library(open_primary());
+    CHECK(cuDevicePrimaryCtxRelease(0));
+    CHECK(cuDevicePrimaryCtxRelease(0));
+    use_library(open_primary());
+
+    CUgreenCtx green;
+    if (!is_failing("cuGreenCtxCreate") && !is_failing("cuGreenCtxDestroy")) {
+        CHECK(cuGreenCtxCreate(&green, NULL, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+        CHECK(cuGreenCtxDestroy(green));
+    }
+    for (int i = 1; i < argc; i++)
+        printf("%s=%lld\n", argv[i], (long long)sim_calls(argv[i]));
+    require_global_capture_mode();
+    REQUIRE(!sim_violations());
+    return 0;
+}

@@ -1,0 +1,103 @@
+/* A stand-in for libnvidia-ml.so.1 that knows the simulated GPUs. Each call reads the file that
+ * FAKE_NVML names, which holds words such as
+ *
+ *     load=40 temp_c=61 power_w=250 instant_w=310 load1=0
+ *
+ * A digit after a name gives that GPU a figure of its own. A figure that is left out is not
+ * supported, and without the file NVML does not start. Replace the file with rename(). */
+#include "shim/probe/nvml_types.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+nvmlReturn_t nvmlInit_v2(void);
+nvmlReturn_t nvmlShutdown(void);
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device);
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *percent);
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, int sensor, unsigned *degrees_c);
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts);
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields);
+
+enum { GPUS = 8, TEXT_BYTES = 512 };
+
+static struct nvmlDevice_st {
+    char unused;
+} devices[GPUS];
+
+static bool read_file(char text[TEXT_BYTES])
+{
+    FILE *file = fopen(getenv("FAKE_NVML") ?: "", "re");
+    if (!file)
+        return false;
+    text[fread(text, 1, TEXT_BYTES - 1, file)] = '\0';
+    fclose(file);
+    return true;
+}
+
+static nvmlReturn_t read_figure(nvmlDevice_t device, const char *name, int scale, unsigned *figure)
+{
+    char text[TEXT_BYTES], own[32], common[32];
+    snprintf(own, sizeof own, "%s%d=", name, (int)(device - devices));
+    snprintf(common, sizeof common, "%s=", name);
+    const char *word = read_file(text) ? strstr(text, own) ?: strstr(text, common) : NULL;
+    if (!word)
+        return NVML_ERROR_NOT_SUPPORTED;
+    *figure = (unsigned)(strtod(strchr(word, '=') + 1, NULL) * scale);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlInit_v2(void)
+{
+    char text[TEXT_BYTES];
+    return read_file(text) ? NVML_SUCCESS : NVML_ERROR_DRIVER_NOT_LOADED;
+}
+
+nvmlReturn_t nvmlShutdown(void)
+{
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device)
+{
+    for (int gpu = 0; gpu < GPUS; gpu++) {
+        char own[] = "GPU-a?a?a?a?-a?a?-a?a?-a?a?-a?a?a?a?a?a?";
+        for (char *digit = own; (digit = strchr(digit, '?'));)
+            *digit = (char)('0' + gpu);
+        if (strcmp(uuid, own) == 0) {
+            *device = &devices[gpu];
+            return NVML_SUCCESS;
+        }
+    }
+    return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *percent)
+{
+    percent->memory = 0;
+    return read_figure(device, "load", 1, &percent->gpu);
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, int sensor, unsigned *degrees_c)
+{
+    return sensor == NVML_TEMPERATURE_GPU ? read_figure(device, "temp_c", 1, degrees_c)
+                                          : NVML_ERROR_NOT_SUPPORTED;
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts)
+{
+    return read_figure(device, "power_w", 1000, milliwatts);
+}
+
+/* As in the real one, the call succeeds even where a field does not. */
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t device, int count, nvmlFieldValue_t *fields)
+{
+    for (nvmlFieldValue_t *field = fields; field < fields + count; field++) {
+        field->valueType = NVML_VALUE_TYPE_UNSIGNED_INT;
+        field->nvmlReturn = field->fieldId == NVML_FI_DEV_POWER_INSTANT
+                                ? read_figure(device, "instant_w", 1000, &field->value.uiVal)
+                                : NVML_ERROR_NOT_SUPPORTED;
+    }
+    return NVML_SUCCESS;
+}

@@ -1,0 +1,9 @@
+# The stand-in for NVML. It has a directory of its own, so that by default tests have no sensor.
+
+FAKE_NVML := $(BUILD)/tests/nvml/libnvidia-ml.so.1
+
+$(FAKE_NVML): tests/nvml/nvml.c shim/probe/nvml_types.h
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -fPIC -shared -Wl,-soname,$(@F) -o $@ $< $(ALL_LDFLAGS)
+
+test-programs: $(FAKE_NVML)

@@ -1,0 +1,246 @@
+/* The shim never harms its host. The simulated driver reports any misuse on stderr, so a clean run
+ * has none. */
+#include "tests/sim/suite.h"
+
+#include <signal.h>
+#include <time.h>
+#include <unistd.h>
+
+#define CAP 0.5
+#define CAPPED "GPUTHROTTLE_DUTY=0.5"
+#define WORST_ERROR 0.02
+#define CAPTURE_MODES "global", "thread-local", "relaxed"
+
+#define SCENARIO(name, variant, ...)                                                               \
+    RUN(.host = "safety", .args = LIST(name, variant), .env = LIST(__VA_ARGS__), VIRTUAL_TIME)
+#define REAL_SCENARIO(name, variant, ...)                                                          \
+    RUN(.host = "safety", .args = LIST(name, variant), .env = LIST(__VA_ARGS__))
+
+Test(capture, survives_a_second_launching_thread_in_every_mode)
+{
+    foreach (mode, CAPTURE_MODES)
+        EXPECT_FIGURE(expect_clean(SCENARIO("capture", mode, CAPPED)), "duty", 0, CAP + 0.05, mode);
+}
+
+Test(capture, survives_threads_that_really_race)
+{
+    foreach (mode, CAPTURE_MODES)
+        expect_clean(REAL_SCENARIO("capture", mode, CAPPED));
+}
+
+/* At half duty the work alone takes twice its length; the rest is time spent holding launches. */
+Test(waits, a_kernel_that_spins_until_a_later_release_does_not_deadlock)
+{
+    foreach (releaser, "kernel", "host") {
+        struct run *run = expect_clean(SCENARIO("wait-for-release", releaser, CAPPED));
+        EXPECT_FIGURE(run, "elapsed_ms", 0, 5 * output_figure(run->out, "work_ms"), releaser);
+    }
+}
+
+Test(waits, a_kernel_released_after_host_work_does_not_stall_longer_each_round)
+{
+    struct run *run = expect_clean(SCENARIO("release-late", "", CAPPED));
+    EXPECT_FIGURE(run, "worst_early_ms", 0, 150, "learning");
+    EXPECT_FIGURE(run, "worst_later_ms", 0, 20, "settled");
+}
+
+Test(waits, synchronising_never_sleeps_for_debt)
+{
+    foreach (way, "stream", "context", "context_v2", "event", "copy", "query")
+        EXPECT_FIGURE(expect_clean(SCENARIO("synchronise", way, "GPUTHROTTLE_DUTY=0.1")), "late_ms",
+                      0, 0.15, way);
+}
+
+Test(waits, sleeps_do_not_spin_the_cpu)
+{
+    struct run *run =
+        expect_clean(RUN(.host = "job", .args = LIST("kernel_us=2000", "warm_up_s=0", "seconds=1"),
+                         .env = LIST("GPUTHROTTLE_DUTY=0.2")));
+    cr_expect_lt(run->cpu_s, 0.2 * run->wall_s, "%g s of CPU in %g s", run->cpu_s, run->wall_s);
+}
+
+Test(lifetimes, the_cap_outlives_contexts_and_no_stale_handle_is_used)
+{
+    foreach (way, "reset", "reset_v2", "release", "release_v2", "destroy", "destroy_v2", "detach",
+             "green", "green-holds-last")
+        EXPECT_NEAR(expect_clean(SCENARIO("end-contexts", way, CAPPED)), "duty", CAP, WORST_ERROR,
+                    way);
+}
+
+static void expect_capped_without_leak(struct run *run, const char *label)
+{
+    enum { POOL_SLACK = 32 };
+    expect_clean(run);
+    EXPECT_NEAR(run, "duty", CAP, WORST_ERROR, label);
+    EXPECT_FIGURE(run, "live_events", 0, output_figure(run->out, "early_events") + POOL_SLACK,
+                  label);
+}
+
+Test(lifetimes, a_release_that_is_not_the_last_leaks_no_events)
+{
+    expect_capped_without_leak(SCENARIO("share-primary", "", CAPPED), "release");
+}
+
+Test(lifetimes, a_last_release_that_races_a_retain_uses_no_dead_event)
+{
+    foreach (setting, CAPPED, "GPUTHROTTLE_SMS=25%")
+        EXPECT_FIGURE(expect_clean(REAL_SCENARIO("release-and-retain", "", setting)), "violations",
+                      0, 0, setting);
+}
+
+Test(lifetimes, objects_may_end_with_work_in_flight_and_leak_no_events)
+{
+    foreach (kind, "streams", "modules", "libraries", "graphs", "threads")
+        expect_capped_without_leak(SCENARIO("churn", kind, CAPPED), kind);
+}
+
+Test(lifetimes, a_kernel_is_billed_to_its_streams_gpu_not_the_current_one)
+{
+    struct run *run = SCENARIO("other-context", "", "SIM_GPUS=2", "GPUTHROTTLE_DUTY_0=0.5");
+    EXPECT_NEAR(expect_clean(run), "duty", CAP, WORST_ERROR, "GPU 0");
+}
+
+Test(process, may_exit_while_threads_launch)
+{
+    for (int i = 0; i < 5; i++) {
+        expect_clean(REAL_SCENARIO("exit", "", CAPPED));
+        struct run *run = REAL_SCENARIO("exit", "", CAPPED, "GPUTHROTTLE_LOG=summary");
+        EXPECT_SUCCESS(run);
+        cr_expect_gt(output_summary(run->err, 0).launches, 0);
+        cr_expect_eq(output_lines_with(run->err, "violation"), 0, "%s", run->err);
+    }
+}
+
+Test(process, a_thread_cancelled_in_its_first_launch_leaves_no_lock_held)
+{
+    EXPECT_FIGURE(expect_clean(REAL_SCENARIO("cancel", "", CAPPED)), "duty", 0.1, CAP + 0.05,
+                  "afterwards");
+}
+
+/* LeakSanitizer cannot account for the threads that a child has lost. */
+#define NO_LEAK_CHECK "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"
+
+Test(process, may_fork_at_any_moment_and_only_the_parent_reports)
+{
+    struct run *run = REAL_SCENARIO("fork", "", CAPPED, "GPUTHROTTLE_LOG=summary", NO_LEAK_CHECK);
+    EXPECT_SUCCESS(run);
+    cr_expect_gt(output_summary(run->err, 0).launches, 0);
+    cr_expect_eq(output_lines(run->err), 1, "%s", run->err);
+}
+
+Test(process, a_forked_child_that_launches_gets_the_drivers_refusal)
+{
+    struct run *run = REAL_SCENARIO("fork", "child-launches", CAPPED, NO_LEAK_CHECK);
+    EXPECT_SUCCESS(run);
+    cr_expect_eq(output_lines_with(run->err, "cuLaunchKernel: called in a forked child"),
+                 output_figure(run->out, "forks"), "%s", run->err);
+}
+
+Test(errors, a_failed_launch_returns_the_drivers_code_and_is_not_billed)
+{
+    EXPECT_FIGURE(expect_clean(SCENARIO("fail-launches", "", CAPPED)), "failures_ms", 0, 20,
+                  "1000 failures");
+}
+
+Test(errors, a_sticky_error_reaches_the_program_and_the_cap_returns_after_a_reset)
+{
+    struct run *run = SCENARIO("fault", "", CAPPED);
+    EXPECT_SUCCESS(run);
+    cr_expect_leq(output_lines(run->err), 1, "%s", run->err);
+    EXPECT_FIGURE(run, "violations", 0, 0, "fault");
+    EXPECT_NEAR(run, "duty", CAP, WORST_ERROR, "after the reset");
+}
+
+static void expect_one_warning(const char *function, const char *when)
+{
+    struct run *run =
+        RUN(.host = "job", .args = LIST("seconds=0.5", output_format("count=%s", function)),
+            .env = LIST(CAPPED, output_format("SIM_FAIL=%s%s", function, when)), VIRTUAL_TIME);
+    EXPECT_SUCCESS(run);
+    cr_expect_gt(output_figure(run->out, "calls"), 0, "the shim never calls %s", function);
+    cr_expect(output_lines(run->err) == 1 && output_lines_with(run->err, "gputhrottle: ") == 1,
+              "with %s%s failing, stderr has:\n%s", function, when, run->err);
+    EXPECT_FIGURE(run, "duty0", CAP - WORST_ERROR, 1, function);
+}
+
+Test(errors, when_the_shims_own_calls_always_fail_the_program_runs_on_with_one_warning)
+{
+    foreach (function, "cuEventCreate", "cuEventRecord", "cuEventElapsedTime",
+             "cuStreamIsCapturing", "cuStreamGetCtx", "cuCtxGetDevice")
+        expect_one_warning(function, "");
+}
+
+Test(errors, when_one_of_the_shims_calls_fails_midway_the_program_runs_on_with_one_warning)
+{
+    foreach (nth, ":1", ":2", ":3", ":4")
+        expect_one_warning("cuEventCreate", nth);
+    foreach (function, "cuEventRecord", "cuEventElapsedTime")
+        foreach (nth, ":1", ":2", ":3", ":100", ":101")
+            expect_one_warning(function, nth);
+}
+
+Test(errors, errno_is_preserved)
+{
+    EXPECT_FIGURE(expect_clean(SCENARIO("errno", "", CAPPED)), "errno_changes", 0, 0, "sleeping");
+    EXPECT_FIGURE(SCENARIO("errno", "", CAPPED, "SIM_FAIL=cuEventRecord:20"), "errno_changes", 0, 0,
+                  "warning");
+    EXPECT_FIGURE(SCENARIO("errno", "", CAPPED, "GPUTHROTTLE_LOG=debug"), "errno_changes", 0, 0,
+                  "logging");
+}
+
+static double now_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* One kernel of 100 ms at this cap is ten seconds of debt. */
+static struct run *signal_in_debt(const char *disposition, int signal)
+{
+    struct run *run = RUN_START(.host = "safety", .args = LIST("interrupt", disposition),
+                                .env = LIST("GPUTHROTTLE_DUTY=0.01"));
+    run_await_output(run, "in debt");
+    usleep(200 * 1000);
+    double sent_s = now_s();
+    run_signal(run, signal);
+    run_wait(run);
+    double taken_s = now_s() - sent_s;
+    cr_expect_lt(taken_s, 2, "signal %d took %g s to end the job", signal, taken_s);
+    return run;
+}
+
+Test(signals, a_handled_interrupt_promptly_ends_a_job_deep_in_debt)
+{
+    EXPECT_FIGURE(expect_clean(signal_in_debt("handled", SIGINT)), "launches", 0, 1, "SIGINT");
+    EXPECT_FIGURE(expect_clean(signal_in_debt("handled", SIGTERM)), "launches", 0, 1, "SIGTERM");
+}
+
+Test(signals, an_unhandled_interrupt_still_kills)
+{
+    cr_expect_eq(signal_in_debt("default", SIGINT)->status, 128 + SIGINT);
+}
+
+Test(signals, a_blocked_interrupt_stays_pending_and_does_not_lift_the_cap)
+{
+    struct run *run = expect_clean(SCENARIO("blocked-signal", "", CAPPED));
+    EXPECT_FIGURE(run, "int_pending", 1, 1, "blocked");
+    EXPECT_FIGURE(run, "term_blocked", 0, 0, "blocked");
+    EXPECT_NEAR(run, "duty", CAP, WORST_ERROR, "blocked");
+}
+
+Test(signals, a_jump_out_of_a_handler_does_not_lift_the_cap)
+{
+    EXPECT_FIGURE(expect_clean(REAL_SCENARIO("jump", "", "GPUTHROTTLE_DUTY=0.2")), "duty", 0.1,
+                  0.23, "siglongjmp");
+}
+
+/* A busy machine can only lower the duty, so the floor is loose. */
+Test(signals, an_interval_timer_does_not_defeat_the_cap)
+{
+    struct run *run =
+        expect_clean(RUN(.host = "job", .args = LIST("timer_us=500", "kernel_us=2000", "seconds=1"),
+                         .env = LIST("GPUTHROTTLE_DUTY=0.2")));
+    EXPECT_FIGURE(run, "duty0", 0.1, 0.23, "timer");
+    cr_expect_gt(output_figure(run->out, "ticks"), 100);
+}

@@ -1,0 +1,65 @@
+/* Shorthand for hosts that launch kernels of many blocks from PTX. Any failure ends the program. */
+#ifndef TESTS_SIM_GRIDS_H
+#define TESTS_SIM_GRIDS_H
+
+#include "tests/sim/host.h"
+
+#define GRID_PTX_HEADER ".version 8.0\n.target sm_90\n.address_size 64\n"
+#define GRID_ENTRY(name, body)                                                                     \
+    ".visible .entry " name "(.param .u64 ns, .param .u64 sim_record)\n"                           \
+    "{ .reg .b32 r; .reg .b64 a; mov.u32 r, %ctaid.x; " body " ret; }\n"
+
+#define GRID_KERNEL "simulate"
+#define GRID_PTX                                                                                   \
+    GRID_PTX_HEADER ".const .u64 " SIM_CONSTANT                                                    \
+                    ";\n" GRID_ENTRY(GRID_KERNEL, "ld.const.u64 a, [" SIM_CONSTANT "];")
+
+enum {
+    GRID_THREADS = 256,
+    GRID_RESIDENT_BLOCKS = SIM_MULTIPROCESSOR_THREADS / GRID_THREADS,
+    GRID_WAVE = GRID_RESIDENT_BLOCKS * SIM_MULTIPROCESSORS,
+};
+#define GRID_WAVE_NS (100 * SIM_US)
+
+static inline CUfunction grid_kernel(const void *image, const char *name)
+{
+    CUmodule module;
+    CUfunction function;
+    CHECK(cuModuleLoadData(&module, image));
+    CHECK(cuModuleGetFunction(&function, module, name));
+    return function;
+}
+
+/* A row of blocks that takes this long on the whole GPU, at GRID_WAVE_NS a wave. */
+static inline CUlaunchConfig grid_lasting(int64_t ns, CUstream stream)
+{
+    unsigned blocks = (unsigned)(ns / GRID_WAVE_NS) * GRID_WAVE;
+    return (CUlaunchConfig){blocks, 1, 1, GRID_THREADS, 1, 1, .hStream = stream};
+}
+
+static inline void grid_require_whole(const struct sim_record *record, const CUlaunchConfig *config)
+{
+    REQUIRE(record->blocks == (uint64_t)config->gridDimX * config->gridDimY * config->gridDimZ);
+    REQUIRE(record->grid[0] == config->gridDimX && record->grid[1] == config->gridDimY &&
+            record->grid[2] == config->gridDimZ);
+    REQUIRE(!record->misplaced && record->shared_bytes == config->sharedMemBytes);
+    bool confined = record->multiprocessors < SIM_MULTIPROCESSORS;
+    REQUIRE(confined || !config->hStream || record->stream == config->hStream);
+}
+
+/* Requires that every block is queued once, in order. */
+static inline struct sim_record grid_launch(CUfunction function, CUlaunchConfig config,
+                                            int64_t wave_ns)
+{
+    struct sim_record record = {0}, *pointer = &record;
+    CHECK(cuLaunchKernelEx(&config, function, (void *[]){&wave_ns, (void *)&pointer}, NULL));
+    grid_require_whole(&record, &config);
+    return record;
+}
+
+static inline struct sim_record grid_run(CUfunction function, int64_t ns, CUstream stream)
+{
+    return grid_launch(function, grid_lasting(ns, stream), GRID_WAVE_NS);
+}
+
+#endif

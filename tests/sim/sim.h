@@ -1,0 +1,135 @@
+/* What a host program may ask of the simulated driver beyond the CUDA API: the truth about what
+ * ran, and ways to make things go wrong. Any thread may call these, but not from a host function.
+ *
+ * A kernel's first parameter is its length in nanoseconds, as a uint64_t. Copies move no data.
+ * A kernel that is loaded from PTX text takes that long for each wave of blocks, its second
+ * parameter points to a struct sim_record, and its module has a SIM_CONSTANT that copies do move.
+ *
+ *   SIM_GPUS=3                 how many GPUs there are; CUDA_VISIBLE_DEVICES picks among them
+ *   SIM_DRIVER_VERSION=11040   the version that lookups answer to
+ *   SIM_FAIL=cuEventRecord:5   fail the fifth call of a function, or without ":5" every call
+ *   SIM_REPORT=1               print each GPU's true duty on stderr at exit
+ *   SIM_SLOW_LAUNCH_US=60      makes each launch cost the host this much more
+ *   SIM_COST_PERCENT=200       makes every call cost the host twice as much
+ *   SIM_SEED=7                 seeds the oversleep of virtual time
+ *
+ * Time is real unless libvirtualtime.so is preloaded. Each process has GPUs of its own, unless
+ * tests/hosts/together.c starts it. */
+#ifndef TESTS_SIM_SIM_H
+#define TESTS_SIM_SIM_H
+
+#include "tests/sim/driver_api.h"
+
+#define SIM_US INT64_C(1000)
+#define SIM_MS INT64_C(1000000)
+#define SIM_SECOND INT64_C(1000000000)
+
+/* Kernels with these names do more than take time. The nth waiter spins until the nth release. */
+#define SIM_KERNEL_WAITS "sim_wait"
+#define SIM_KERNEL_RELEASES "sim_release"
+#define SIM_KERNEL_FAULTS "sim_fault"
+
+/* A uint64_t. */
+#define SIM_CONSTANT "sim_constant"
+
+/* A wave is as many blocks as fill each multiprocessor's threads. */
+enum { SIM_MULTIPROCESSORS = 132, SIM_MULTIPROCESSOR_GROUP = 8, SIM_MULTIPROCESSOR_THREADS = 2048 };
+
+/* What was queued for one of the program's launches, whole or as pieces of a twin. Zero it first.
+ */
+struct sim_record {
+    uint64_t blocks;
+    int wholes, pieces;
+    int misplaced; /* those that did not go on from the last one, in the same grid */
+    /* The rest is as the first blocks saw it. */
+    unsigned grid[3];
+    unsigned shared_bytes;
+    int multiprocessors;
+    uint64_t constant;
+    CUstream stream;
+};
+
+#define SIM_WINDOW_NS (100 * SIM_MS)
+#define SIM_HOST_FUNCTION_NS (250 * SIM_US)
+enum { SIM_MAX_GPUS = 8, SIM_MAX_WINDOWS = 1024, SIM_COPY_BYTES_PER_NS = 10, SIM_EVERY_CALL = 0 };
+
+struct sim_truth {
+    int64_t wall_ns;
+    int64_t busy_ns;          /* the union of the kernels' intervals */
+    int64_t work_ns;          /* the sum of the finished kernels' lengths */
+    int64_t longest_burst_ns; /* gaps under 100 µs do not break a burst */
+    int64_t kernels;
+    int windows; /* whole windows only */
+    int64_t window_busy_ns[SIM_MAX_WINDOWS];
+};
+
+struct sim_usage {
+    int64_t busy_ns, work_ns;
+};
+
+/* A program without the shim, with which GPU 0 is time-sliced. It has one frame out at a time.
+ * With a period it is a renderer, which submits at the first tick after its last frame has ended.
+ * Without, it submits after a random gap, or at once if that is zero too. */
+struct sim_foreign {
+    int64_t cost_ns;
+    double variation; /* 0.3 spreads the costs evenly over ±30% */
+    int64_t period_ns, mean_gap_ns;
+    int64_t start_ns, stop_ns; /* as sim_now_ns() gives them */
+    unsigned seed;
+    int unbroken; /* its frames are not preempted; on an H200 a bare event does not preempt */
+};
+
+#define SIM_NOTICEABLE_DELAY_NS (2 * SIM_MS)
+
+struct sim_foreign_truth {
+    int64_t wall_ns, busy_ns;
+    int64_t frames;
+    int64_t late;                   /* frames that took longer than the period */
+    int64_t delayed;                /* frames that took noticeably longer than their cost */
+    int64_t p50_ns, p99_ns, max_ns; /* from submission to end */
+    int64_t last_bad_ns; /* from its start to the end of its last late or delayed frame, or 0 */
+};
+
+#pragma GCC visibility push(default)
+
+/* What this process has done on a GPU since cuInit or the last restart. `gpu` ignores
+ * CUDA_VISIBLE_DEVICES. */
+void sim_truth(int gpu, struct sim_truth *truth);
+void sim_restart_truth(void);
+
+/* At most once. Its truth restarts with the GPUs', all but last_bad_ns. */
+void sim_start_foreign(const struct sim_foreign *plan);
+void sim_foreign_truth(struct sim_foreign_truth *truth);
+
+/* Uses of dead handles, records across contexts, destroyed captures, and calls from a forked child
+ * or from the exiting thread after shutdown. The first few are also described on stderr. */
+int sim_violations(void);
+int sim_live_events(void);
+int sim_live_modules(void);
+int sim_live_green_contexts(void);
+
+/* Functions go by their name without _v2, _ptsz or _ptds. `nth` counts from the next call. */
+int64_t sim_calls(const char *function);
+void sim_fail(const char *function, int64_t nth, CUresult error);
+
+/* Does what a SIM_KERNEL_RELEASES kernel does, as a write to mapped memory would. */
+void sim_release_kernel(void);
+
+int64_t sim_now_ns(void);
+
+/* Stands for the host's own computing. Unlike a sleep, it does not overshoot. */
+void sim_host_work(int64_t ns);
+
+/* Runs `body` on `count` new threads and joins them. Virtual time knows only of threads made here.
+ * They take turns, changing over in sleeps, launches and blocking calls. */
+void sim_run_threads(int count, void (*body)(int index, void *argument), void *argument);
+
+/* For starting processes that share the clock: see shared.h. The calling thread's seat is -1 on
+ * the real clock. Usage only grows. Vacating drops what an ended process left queued. */
+int sim_seat(void);
+struct sim_usage sim_seat_usage(int seat, int gpu);
+void sim_vacate_seat(int seat);
+
+#pragma GCC visibility pop
+
+#endif

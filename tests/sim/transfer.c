@@ -1,0 +1,55 @@
+/* Copies and host functions, which hold up a stream but are not busy time. Device memory is only
+ * addresses, but for modules' constants, which change as a copy is queued. A host function runs
+ * inside whichever driver call first finds it finished. */
+#include "tests/sim/driver.h"
+
+#include <string.h>
+
+#define COPY_START_NS (2 * SIM_US)
+enum { ALIGNMENT = 256 };
+
+CUresult transfer_allocate(CUdeviceptr *address, size_t size)
+{
+    static CUdeviceptr next = 1ULL << 40;
+    CUcontext context = NULL;
+    TRY(context_resolve(&context));
+    TRY(capture_check_unsafe_call());
+    *address = next;
+    next += (size / ALIGNMENT + 1) * ALIGNMENT;
+    return CUDA_SUCCESS;
+}
+
+CUresult transfer_copy(CUstream stream, size_t size)
+{
+    TRY(stream_resolve(&stream));
+    int64_t length_ns = COPY_START_NS + (int64_t)(size / SIM_COPY_BYTES_PER_NS);
+    return stream_submit(stream, (struct engine_work){.idle_ns = length_ns});
+}
+
+CUresult transfer_to_device(CUstream stream, CUdeviceptr to, const void *from, size_t size)
+{
+    TRY(transfer_copy(stream, size));
+    uint64_t *constant = module_constant_at(to);
+    if (constant && from && size == sizeof *constant)
+        memcpy(constant, from, size);
+    return CUDA_SUCCESS;
+}
+
+CUresult transfer_on_device(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t size)
+{
+    return transfer_to_device(stream, to, module_constant_at(from), size);
+}
+
+CUresult transfer_and_wait(CUstream stream, size_t size)
+{
+    TRY(transfer_copy(stream, size));
+    return stream_synchronize(stream);
+}
+
+CUresult transfer_to_host_function(CUstream stream, CUhostFn function, void *argument)
+{
+    TRY(stream_resolve(&stream));
+    struct engine_work work = {
+        .idle_ns = SIM_HOST_FUNCTION_NS, .when_done = function, .argument = argument};
+    return stream_submit(stream, work);
+}

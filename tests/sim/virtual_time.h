@@ -1,0 +1,20 @@
+/* What libvirtualtime.so offers the simulated driver, besides replacing libc's clock and sleeps. */
+#ifndef TESTS_SIM_VIRTUAL_TIME_H
+#define TESTS_SIM_VIRTUAL_TIME_H
+
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+void virtual_time_spend(int64_t ns);
+void virtual_time_wait_until(int64_t deadline_ns);
+
+/* The parent adds a thread; the thread passes the result to _starts, which waits for its turn. */
+int virtual_time_add_thread(void);
+void virtual_time_thread_starts(int turn);
+void virtual_time_thread_ends(void);
+int virtual_time_seat(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,68 @@
+/* Runs a program as a user would, with the shim preloaded and the simulated driver on its path.
+ *
+ *     struct run *job = RUN(.host = "job", .args = LIST("100"), .env =
+ * LIST("GPUTHROTTLE_DUTY=.5")); EXPECT_SUCCESS(job); cr_expect_lt(output_figure(job->out, "duty"),
+ * 0.52);
+ *
+ * The program inherits no environment but PATH. Whatever goes wrong here, the time limit included,
+ * fails the calling test. Criterion gives each test a process; a run belongs to that process, which
+ * at exit kills the program if it is still there and removes its directory. Call from one thread.
+ */
+#ifndef TESTS_SUPPORT_RUN_H
+#define TESTS_SUPPORT_RUN_H
+
+#include "tests/support/output.h"
+
+#include <criterion/criterion.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define SHIM_PATH BUILD_DIR "/libgputhrottle.so"
+#define SIM_DIR BUILD_DIR "/sim"
+
+/* Whether the shim, the driver and the hosts are instrumented, and so several times slower. */
+#define SANITIZED (sizeof SANITIZER_RUNTIME > 1)
+
+#define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Declares `item` as each of the strings in turn. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator.
+#define foreach(item, ...)                                                                         \
+    for (const char *const *item##s = LIST(__VA_ARGS__), *item; (item = *item##s); item##s++)
+
+struct run_options {
+    const char *host;           /* A program from tests/hosts, by name; or else: */
+    const char *program;        /* any other, by path or from PATH. */
+    const char *const *args;    /* A LIST, without the program's own name. */
+    const char *const *env;     /* A LIST of NAME=value, which override the defaults. */
+    const char *preload_before; /* Libraries on either side of the shim in LD_PRELOAD. */
+    const char *preload_after;
+    bool without_shim;
+    bool without_driver;
+    unsigned limit_s; /* From the start; 30 if left out. */
+};
+
+struct run {
+    pid_t pid;
+    char *dir; /* Fresh and empty: the working directory, HOME, TMPDIR and GPUTHROTTLE_DIR's parent.
+                */
+
+    /* Set by run_wait. */
+    int status; /* As a shell gives it: the exit code, or 128 plus the fatal signal. */
+    char *out, *err;
+    double wall_s, cpu_s;
+};
+
+#define RUN_START(...) run_start(&(struct run_options){__VA_ARGS__})
+#define RUN(...) run_wait(RUN_START(__VA_ARGS__))
+
+struct run *run_start(const struct run_options *options);
+void run_await_output(struct run *run, const char *text); /* Until stdout contains the text. */
+void run_signal(struct run *run, int signal);
+struct run *run_wait(struct run *run);
+
+#define EXPECT_SUCCESS(run)                                                                        \
+    cr_expect_eq((run)->status, 0, "status %d\nstdout:\n%s\nstderr:\n%s", (run)->status,           \
+                 (run)->out, (run)->err)
+
+#endif

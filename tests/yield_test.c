@@ -1,0 +1,135 @@
+/* A yielding job steps aside for a client that has no shim, and takes what that leaves. On virtual
+ * time, by the simulated GPU's own account. */
+#include "tests/sim/together.h"
+
+#define YIELDING "GPUTHROTTLE_YIELD=1"
+#define STEADY_LOADS "kernel_us=500", "kernel_us=200 sync_every=100", "kernel_us=20"
+#define LOADS STEADY_LOADS, "load=mix kernel_us=1000", "streams=3 kernel_us=300"
+#define MOST_LATE 0.02
+
+static const char *beside(const char *load, const char *other)
+{
+    return output_format("warm_up_s=0.7 seconds=2 %s%s%s", load, *other ? " " : "", other);
+}
+
+static struct run *yielding(const char *words)
+{
+    return expect_clean(
+        RUN(.host = "job", .args = split(words), .env = LIST(YIELDING), VIRTUAL_TIME));
+}
+
+static double free_work(const char *load)
+{
+    struct run *run =
+        RUN(.host = "job", .args = split(beside(load, "")), .without_shim = true, VIRTUAL_TIME);
+    return output_figure(expect_clean(run)->out, "work0");
+}
+
+static void expect_room_for(const char *load, const char *other, double most_ms, double idle_taken)
+{
+    const char *words = beside(load, other);
+    struct run *run = yielding(words);
+    double idle = 1 - output_figure(run->out, "foreign_duty");
+    EXPECT_FIGURE(run, "late", 0, MOST_LATE, words);
+    EXPECT_FIGURE(run, "p99_ms", 0, most_ms, words);
+    EXPECT_FIGURE(run, "work0", idle_taken * idle * free_work(load), 10, words);
+}
+
+Test(yield, runs_at_full_speed_on_a_free_gpu)
+{
+    foreach (load, LOADS, "kernel_us=20000", "load=copies", "load=erratic kernel_us=50")
+        EXPECT_FIGURE(yielding(beside(load, "")), "work0", 0.95 * free_work(load), 10, load);
+}
+
+Test(yield, keeps_a_renderer_on_time_and_takes_the_rest)
+{
+    foreach (load, LOADS) {
+        expect_room_for(load, "foreign=renderer hz=60 frame_ms=2", 2 + 2, 0.6);
+        expect_room_for(load, "foreign=renderer hz=60 frame_ms=8", 8 + 2, 0.6);
+        expect_room_for(load, "foreign=renderer hz=144 frame_ms=4", 4 + 2, 0.6);
+        expect_room_for(load, "foreign=renderer hz=60 frame_ms=8 vary=0.3", 8 * 1.3 + 2, 0.6);
+    }
+}
+
+Test(yield, fits_into_the_gaps_of_a_renderer_that_needs_nearly_all)
+{
+    foreach (load, STEADY_LOADS)
+        expect_room_for(load, "foreign=renderer hz=60 frame_ms=14", 14 + 2, 0.5);
+}
+
+Test(yield, also_fits_between_frames_that_a_probe_has_to_wait_out)
+{
+    foreach (load, STEADY_LOADS, "kernel_us=40 host_us=45") {
+        expect_room_for(load, "foreign=renderer unbroken=1 hz=60 frame_ms=14", 14 + 2, 0.5);
+        expect_room_for(load, "foreign=renderer unbroken=1 hz=144 frame_ms=4", 4 + 2, 0.6);
+        expect_room_for(load, "foreign=renderer unbroken=1 hz=60 frame_ms=8 vary=0.3", 8 * 1.3 + 2,
+                        0.6);
+    }
+}
+
+Test(yield, notices_a_renderer_that_has_stretched_every_kernel_so_far)
+{
+    expect_room_for("kernel_us=5000", "foreign=renderer hz=60 frame_ms=8", 8 + 2, 0.5);
+}
+
+Test(yield, hardly_delays_requests_that_come_at_random)
+{
+    foreach (load, LOADS)
+        expect_room_for(load, "foreign=requests frame_ms=5 gap_ms=20", 5 + 2.5, 0.6);
+}
+
+Test(yield, never_starves)
+{
+    foreach (load, STEADY_LOADS, "load=mix kernel_us=1000", "kernel_us=10000 seconds=30") {
+        struct run *run = yielding(beside(load, "foreign=greedy"));
+        EXPECT_FIGURE(run, "duty0", 0.02, 0.05, load);
+    }
+}
+
+Test(yield, leaves_within_100_ms_and_is_back_within_500)
+{
+    foreach (other, "foreign=renderer hz=60 frame_ms=14", "foreign=renderer hz=60 frame_ms=2") {
+        struct run *run = yielding(beside("foreign_start_s=0.3 foreign_stop_s=1", other));
+        EXPECT_FIGURE(run, "last_bad_ms", 0, 100, other);
+        expect_windows(run, 15, 18, 0.95, 1, other);
+    }
+}
+
+Test(yield, comes_back_within_500_ms_of_a_greedy_program)
+{
+    const char *other = "foreign=greedy foreign_stop_s=1";
+    expect_windows(yielding(beside("kernel_us=500", other)), 15, 18, 0.95, 1, other);
+}
+
+Test(yield, two_yielding_jobs_share_a_free_gpu)
+{
+    struct run *run = expect_clean(TOGETHER(LIST(YIELDING), "job", "job kernel_us=200"));
+    for (int job = 0; job < 2; job++)
+        EXPECT_FIGURE(part(run, output_format("%d:", job)), "work", 0.38, 0.55, "each");
+}
+
+Test(yield, combines_with_a_cap)
+{
+    struct run *run =
+        RUN(.host = "job",
+            .args = split(beside("kernel_us=500", "foreign=renderer hz=60 frame_ms=2")),
+            .env = LIST(YIELDING, "GPUTHROTTLE_DUTY=0.3"), VIRTUAL_TIME);
+    EXPECT_NEAR(expect_clean(run), "duty0", 0.3, 0.02, "capped");
+    EXPECT_FIGURE(run, "p99_ms", 0, 2 + 2, "capped");
+}
+
+Test(yield, does_not_hang_a_kernel_that_waits_for_a_later_launch)
+{
+    foreach (releaser, "kernel", "host") {
+        struct run *run =
+            expect_clean(RUN(.host = "safety", .args = LIST("wait-for-release", releaser),
+                             .env = LIST(YIELDING), VIRTUAL_TIME));
+        EXPECT_FIGURE(run, "elapsed_ms", 0, 5 * output_figure(run->out, "work_ms"), releaser);
+    }
+}
+
+Test(yield, leaves_captures_alone)
+{
+    foreach (mode, "global", "thread-local", "relaxed")
+        expect_clean(RUN(.host = "safety", .args = LIST("capture", mode), .env = LIST(YIELDING)));
+}
