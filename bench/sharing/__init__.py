@@ -1,0 +1,1 @@
+"""Several shimmed processes on one GPU, and the command that steers them."""

@@ -1,0 +1,1 @@
+"""Long kernels cut into pieces, and programs confined to a share of the multiprocessors."""

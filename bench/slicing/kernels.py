@@ -1,0 +1,73 @@
+"""The measurements of plain CUDA programs with long kernels."""
+
+from dataclasses import asdict
+from functools import cached_property, partial
+
+from bench import trace
+from bench.results import Fields
+from bench.session import UNSHIMMED, Session
+from bench.slicing import simulation
+from bench.slicing.frames import Frames
+from bench.worker import Config, MeasurementError
+
+SIMULATIONS = ["nbody", "stencil", "monte-carlo", "matmul"]
+LAUNCHES = 3
+LONG = "orbits"
+CAP = 0.5
+CALIBRATION_WORK = 2
+SETTLE_S = 0.7
+START_LIMIT_S = 8
+LIMIT_S_PER_WORK = 2
+PATIENCE = 1.3
+"""How much longer than it should the long kernel may take."""
+
+
+class Kernels:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._options = session.options
+
+    def measure_costs(self) -> None:
+        for name in self._options.simulations:
+            for config in UNSHIMMED, self._session.shimmed(SLICE=1):
+                take = partial(self._run, config, name, self._options.work)
+                self._session.record("cost", name, config, take)
+
+    def measure_yielding(self, frames: Frames) -> None:
+        for config in self._session.shimmed(SLICE=1, YIELD=1), UNSHIMMED:
+            self._session.record("yield", LONG, config, partial(self._beside, frames, config))
+
+    def measure_pacing(self) -> None:
+        config = self._session.shimmed(CAP, SLICE=1)
+        self._session.record("long", LONG, config, partial(self._traced, config))
+
+    def _run(self, config: Config, name: str, work: float) -> Fields:
+        with simulation.started(self._session, config, name, work, LAUNCHES) as run:
+            return run.finish(START_LIMIT_S + LIMIT_S_PER_WORK * work)
+
+    @cached_property
+    def _work_a_second(self) -> float:
+        gpu_ms: float = self._run(UNSHIMMED, LONG, CALIBRATION_WORK)["gpu_ms"][-1]
+        return 1000 * CALIBRATION_WORK / gpu_ms
+
+    def _beside(self, frames: Frames, config: Config) -> Fields:
+        # Even with the GPU to itself, the kernel would outlast the frames.
+        kernel_s = 2 * (SETTLE_S + self._options.frames_s)
+        work = kernel_s * self._work_a_second
+        with simulation.started(self._session, config, LONG, work, 1) as run:
+            run.await_progress(START_LIMIT_S)
+            fields = frames.render(SETTLE_S, self._options.frames_s)
+            run.require_running()
+            return {**fields, "kernel_s": kernel_s, "progress": run.progress()}
+
+    def _traced(self, config: Config) -> Fields:
+        kernel_s = self._options.long_s
+        work = kernel_s * self._work_a_second
+        with simulation.started(self._session, config, LONG, work, 1, traced=True) as run:
+            fields = run.finish(START_LIMIT_S + PATIENCE * kernel_s / CAP)
+            kernels = run.kernels()
+        if not len(kernels):
+            raise MeasurementError("CUPTI saw no kernel")
+        start_ns, end_ns = int(kernels.min()), int(kernels.max())
+        profile = asdict(trace.profile(kernels, start_ns, end_ns))
+        return {**fields, **profile, "kernel_s": kernel_s, "span_s": (end_ns - start_ns) / 1e9}

@@ -1,0 +1,1 @@
+"""A yielding job beside a renderer or an inference loop that has no shim."""

@@ -1,0 +1,70 @@
+"""Draws frame times, and how a job reacts to a renderer that starts and stops."""
+
+from matplotlib.figure import Figure
+
+from bench.results import FREE, Record, Results
+from bench.yielding import scores
+from bench.yielding.neighbours import NO_JOB, PLOTTED, RENDERERS
+
+
+def _panel(record: Record) -> tuple[int, str, str]:
+    """Its place, title and colour."""
+    if record.load == NO_JOB:
+        return 0, "Alone", "0.35"
+    if record.label == FREE:
+        return 1, "Beside the free job", "tab:red"
+    if record.cap:
+        return 2, f"Beside a {record.cap:g} cap", "tab:orange"
+    return 3, "Beside --yield", "tab:green"
+
+
+def frames(results: Results) -> Figure | None:
+    records = results.of_kind(PLOTTED)
+    jobs = [each.load for each in records if each.load != NO_JOB]
+    if not jobs:
+        return None
+    job = max(jobs, key=jobs.count)
+    shown = sorted((each for each in records if each.load in (NO_JOB, job)), key=_panel)
+    renderer = RENDERERS[PLOTTED]
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    row = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
+    for axes, record in zip(row, shown, strict=True):
+        _, title, colour = _panel(record)
+        timeline = scores.settled(record.fields)
+        times = [start - record.fields["window"][0] for start, _ in timeline]
+        axes.plot(times, scores.lengths_ms(timeline), ".", color=colour, markersize=4)
+        axes.axhline(1000 / renderer.hertz, color="0.4", linestyle=":")
+        late = scores.late_percent(PLOTTED, record.fields)
+        axes.set_title(f"{title}\n{late:.0f}% of frames late", fontsize="medium")
+        axes.set_xlabel("Seconds")
+    row[0].set(ylabel="Frame time, ms", ylim=(0, 1.1 * row[0].get_ylim()[1]))
+    figure.suptitle(
+        f"A {renderer.hertz} Hz renderer with {renderer.cost_ms:g} ms frames; dots above the line"
+        " are late",
+        fontsize="medium",
+    )
+    return figure
+
+
+def reaction(results: Results) -> Figure | None:
+    records = [
+        each
+        for each in results.of_kind("start-stop")
+        if results.find("free", each.load, FREE, None)
+    ]
+    if not records:
+        return None
+    figure = Figure(figsize=(8, 4.6), layout="constrained")
+    above, below = figure.subplots(2, sharex=True)
+    for record in records:
+        drawn, job = record.fields["neighbour"], record.fields["job"]
+        origin, free = drawn[0][0], scores.free_rate(results, record.load)
+        times = [start - origin for start, _ in drawn]
+        above.plot(times, scores.lengths_ms(drawn), ".", label=record.load)
+        speeds = [100 / (end - start) / free for start, end in job]
+        below.step([start - origin for start, _ in job], speeds, where="post")
+    above.set(ylabel="Frame time, ms", ylim=(0, 1.1 * above.get_ylim()[1]))
+    above.legend(frameon=False)
+    below.set(ylabel="Job's speed, % of free", ylim=(0, 115))
+    below.set_xlabel("Seconds since the renderer started")
+    return figure
