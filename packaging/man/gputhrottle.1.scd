@@ -1,0 +1,152 @@
+gputhrottle(1)
+
+# NAME
+
+gputhrottle - cap the share of time for which CUDA programs keep a GPU busy
+
+# SYNOPSIS
+
+*gputhrottle* _COMMAND_ [_ARGUMENT_...]
+
+*LD_PRELOAD*=libgputhrottle.so *GPUTHROTTLE_DUTY*=_SHARE_ _PROGRAM_
+
+# DESCRIPTION
+
+A process's _duty_ on a GPU is the share of wall time in which at least one of
+its kernels is running there. A preloaded library caps it by delaying launches.
+The cap is a ceiling: a program that needs less is not slowed. No root, daemon
+or CUDA toolkit is needed.
+
+A _SHARE_ is written as in 0.7, 70% or 70, from 0.1% to 100%. A _TARGET_ is a
+PID or the name of a group. The PID of a program that *run* started stands for
+its whole process tree.
+
+The command and each subcommand take *--help*, *--usage* and *--version*.
+
+# COMMANDS
+
+## gputhrottle run [OPTION...] [--] PROGRAM [ARGUMENT...]
+
+Run a program and its children under one budget on each GPU. Each option sets
+the variable beside it. Where several limits apply, the lowest wins.
+
+*-d*, *--duty*=_SHARE_ (*GPUTHROTTLE_DUTY*)
+	The cap on each GPU.
+
+*--burst-ms*=_MS_ (*GPUTHROTTLE_BURST_MS*)
+	The most idle credit that can be banked. The default is 4.
+
+*--log*=_LEVEL_ (*GPUTHROTTLE_LOG*)
+	What to print on stderr: *off*, *warn* (the default), *summary* for a report
+	at exit, or *debug*.
+
+*--group*=_NAME_ (*GPUTHROTTLE_GROUP*)
+	Share the cap with all that give this name.
+
+*--reserve*=_SHARE_ (*GPUTHROTTLE_RESERVE*)
+	While this program has work, other throttled programs share the rest.
+
+*--yield* (*GPUTHROTTLE_YIELD*)
+	Run at full speed on a free GPU, and step aside for anything else.
+
+*--max-temp*=_DEGREES_ (*GPUTHROTTLE_MAX_TEMP*)
+	Lower the duty to keep the GPU under this many degrees Celsius.
+
+*--max-power*=_WATTS_ (*GPUTHROTTLE_MAX_POWER*)
+	Lower the duty to keep the GPU under this many watts.
+
+*--slice* (*GPUTHROTTLE_SLICE*)
+	Cut long kernels into short pieces, where that can be shown to be safe.
+
+*--sms*=_SHARE_ (*GPUTHROTTLE_SMS*)
+	Run on only this share of the multiprocessors.
+
+## gputhrottle set TARGET SHARE
+
+Change the cap of a running job. *100%* or *none* lifts it.
+
+## gputhrottle pause TARGET
+
+Hold a job at its next launch. It keeps its GPU memory.
+
+## gputhrottle resume TARGET
+
+Let a paused job go on.
+
+## gputhrottle status [OPTION...]
+
+Show each job's cap, and its duty over one second.
+
+*--json*
+	Print JSON.
+
+*--prometheus*
+	Print metrics in Prometheus's text format.
+
+## gputhrottle top [OPTION...]
+
+Show the same live. *q* quits.
+
+*-i*, *--interval*=_SECONDS_
+	The time between samples. The default is 1.
+
+*-n*, *--count*=_N_
+	End after this many samples.
+
+## gputhrottle busy [OPTION...]
+
+Exit with 0 if a GPU is in use, 1 if it is free, and 2 if that cannot be told.
+
+*--device*=_N_
+	The CUDA device to ask about. The default is 0.
+
+## gputhrottle wait [OPTION...]
+
+Wait until a GPU is free. Exit with 124 on time-out, and with 2 if that cannot
+be told.
+
+*--device*=_N_
+	The CUDA device to ask about. The default is 0.
+
+*--timeout*=_SECONDS_
+	Give up after this long.
+
+## gputhrottle doctor
+
+Check that capping works on CUDA device 0. Exit with 1 if a check fails.
+
+# ENVIRONMENT
+
+The library reads the variables listed under *run*, of which a switch is 1 or 0,
+and those below. Given a bad value, it says so once and runs without that
+setting, whereas *run* refuses to start.
+
+*GPUTHROTTLE_DUTY\_*_n_
+	The cap on CUDA device _n_ alone.
+
+*GPUTHROTTLE_DIR*
+	Where shared state lives. The default is /dev/shm/gputhrottle-_UID_. Only
+	processes that use one directory see each other.
+
+# EXIT STATUS
+
+125 means bad usage, or that *run* refused to start. *run* gives 126 if the
+program cannot be executed, 127 if it is not found, and else the program's own.
+
+# EXAMPLES
+
+```
+gputhrottle run -d 70% python train.py
+gputhrottle run --group batch -d 0.5 ./worker
+gputhrottle set batch 30%
+```
+
+# NOTES
+
+No library can be preloaded into a static program, or one that gains privileges.
+A program can remove the library from its children's environment, so the cap is
+not a security boundary.
+
+# SEE ALSO
+
+*libgputhrottle*(3), *ld.so*(8), *nvidia-smi*(1)
