@@ -15,7 +15,6 @@
 #define SHORT_QUEUE_NS (6 * MS)
 #define AGILE_QUEUE_NS (16 * MS)
 #define OVERSLEEP_NS (200 * US)
-#define LONG_WAIT_NS (50 * MS)
 
 /* The GPU takes about 150 us to turn to us and as long to turn back, at the reserver's expense. */
 #define SWITCHES_NS (300 * US)
@@ -44,7 +43,6 @@ struct waited {
     int64_t from_ns; /* 0 until it first sleeps */
     int64_t for_backlog_ns;
     bool for_debt;
-    bool relays_signals;
 };
 
 static bool is_collective(const struct work *work)
@@ -100,7 +98,7 @@ static struct wait first_wait(const struct admitted *at, const struct work *work
     struct gpu *gpu = at->gpu;
     int64_t now = at->now;
     if (gpu->sharing.halted)
-        return (struct wait){FOR_ORDER, LONG_WAIT_NS};
+        return (struct wait){FOR_ORDER, SECOND};
 
     struct outlook outlook = meter_outlook(&gpu->meter, at->lane, &at->forecast, now);
     int64_t ns =
@@ -161,19 +159,16 @@ static void sleep_a_while(const struct admitted *at, CUcontext context, struct w
     int64_t until_ns = at->now + prepare_to_sleep(at, context, wait);
     gpu_unlock(gpu);
 
-    if (wait.ns >= LONG_WAIT_NS && !waited->relays_signals && !os_in_main_thread()) {
-        waited->relays_signals = true;
-        interrupt_begin_relay();
-    }
     int64_t from = os_now();
+    if (!waited->from_ns)
+        waited->from_ns = from;
+    interrupt_hold_lasts(HOLD_FOR_ADMISSION, max64(wait.ns, from - waited->from_ns));
     process_in_hook = false;
     bool asked_to_end = os_sleep(max64(until_ns - from, 0));
     process_in_hook = true;
     int64_t now = os_now();
     if (asked_to_end)
         interrupt_note(now);
-    if (!waited->from_ns)
-        waited->from_ns = from;
     waited->for_debt |= wait.reason == FOR_DEBT;
     waited->for_backlog_ns += wait.reason == FOR_BACKLOG ? now - from : 0;
 
@@ -248,7 +243,6 @@ bool admission_wait(struct lane_key key, const struct work *work, struct admitte
 {
     struct waited waited = {0};
     bool metered = wait_until_admitted(key, work, admitted, &waited);
-    if (waited.relays_signals)
-        interrupt_end_relay();
+    interrupt_end_hold(HOLD_FOR_ADMISSION);
     return metered;
 }

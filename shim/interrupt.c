@@ -8,6 +8,9 @@
 
 #define GRACE_NS (1 * SECOND)
 
+/* Nobody notices that a shorter hold kept Ctrl-C waiting. */
+#define LONG_HOLD_NS (50 * MS)
+
 static _Atomic int64_t grace_until_ns;
 
 void interrupt_note(int64_t now)
@@ -37,7 +40,8 @@ static struct relay {
 } relays[] = {{.signal = SIGINT}, {.signal = SIGTERM}};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int waiters;
+static int long_holds;
+static THREAD_LOCAL unsigned own_long_holds; /* a set of enum hold */
 
 /* A handler of one argument ignores the other two, on both of our architectures. */
 static void note_and_relay(int signal, siginfo_t *info, void *context)
@@ -78,19 +82,25 @@ static void uninstall(struct relay *relay)
     relay->installed = false;
 }
 
-void interrupt_begin_relay(void)
+void interrupt_hold_lasts(enum hold hold, int64_t ns)
 {
+    if (ns < LONG_HOLD_NS || (own_long_holds & hold))
+        return;
+    own_long_holds |= hold;
     pthread_mutex_lock(&lock);
-    if (waiters++ == 0)
+    if (long_holds++ == 0)
         for (size_t i = 0; i < LENGTH(relays); i++)
             install(&relays[i]);
     pthread_mutex_unlock(&lock);
 }
 
-void interrupt_end_relay(void)
+void interrupt_end_hold(enum hold hold)
 {
+    if (!(own_long_holds & hold))
+        return;
+    own_long_holds &= ~hold;
     pthread_mutex_lock(&lock);
-    if (--waiters == 0)
+    if (--long_holds == 0)
         for (size_t i = 0; i < LENGTH(relays); i++)
             uninstall(&relays[i]);
     pthread_mutex_unlock(&lock);

@@ -14,11 +14,15 @@ bool interrupt_grace_lasts(int64_t now);
 /* os_sleep(), taking note of such a signal. */
 void interrupt_sleep(int64_t ns);
 
-/* A sleeping thread notices only the signals that are delivered to it, and the kernel prefers the
- * main thread, which may be waiting for this one: PyTorch's does during a backward pass. Between
- * these calls, which bracket a long wait in another thread, the program's handlers are reached
- * through one of ours that takes note. */
-void interrupt_begin_relay(void);
-void interrupt_end_relay(void);
+/* What keeps a thread in a hook. A cut launch holds it across the admissions of its pieces. */
+enum hold { HOLD_FOR_ADMISSION = 1, HOLD_FOR_PIECES = 2 };
+
+/* A sleep notices only a signal that reaches its own thread while it lasts. The signal may come
+ * between two sleeps, or go to a main thread that waits for this one, as PyTorch's does during a
+ * backward pass. So once a hold lasts `ns` and that is long, the program's handlers are reached
+ * through one of ours that takes note, until the hold ends. A hold that a handler has jumped out of
+ * ends with the thread's next one. */
+void interrupt_hold_lasts(enum hold hold, int64_t ns);
+void interrupt_end_hold(enum hold hold);
 
 #endif

@@ -5,11 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-bool os_in_main_thread(void)
-{
-    return syscall(SYS_gettid) == getpid();
-}
-
 /* nanosleep() cannot tell Ctrl-C, which must end our wait, from an interval timer, which must not.
  * sigtimedwait() can, without installing a handler, but it consumes the signal: so we send it
  * again, to this thread and with the sender's details. A signal that this thread blocks belongs to

@@ -52,8 +52,6 @@ static inline int64_t os_now_coarse(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-bool os_in_main_thread(void);
-
 /* Sleeps for about `ns`, or less if a signal arrives; the program's handler runs as usual.
  * Returns true if that signal asks the program to end (SIGINT or SIGTERM). */
 bool os_sleep(int64_t ns);

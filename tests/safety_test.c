@@ -216,6 +216,14 @@ Test(signals, a_handled_interrupt_promptly_ends_a_job_deep_in_debt)
     EXPECT_FIGURE(expect_clean(signal_in_debt("handled", SIGTERM)), "launches", 0, 1, "SIGTERM");
 }
 
+Test(signals, an_interrupt_that_no_sleep_notices_still_ends_the_wait)
+{
+    struct run *run =
+        expect_clean(REAL_SCENARIO("interrupt-bystander", "", "GPUTHROTTLE_DUTY=0.01"));
+    EXPECT_FIGURE(run, "held_on_ms", 0, 2000, "ten seconds of debt");
+    EXPECT_FIGURE(run, "own_handler", 1, 1, "afterwards");
+}
+
 Test(signals, an_unhandled_interrupt_still_kills)
 {
     cr_expect_eq(signal_in_debt("default", SIGINT)->status, 128 + SIGINT);
@@ -229,10 +237,11 @@ Test(signals, a_blocked_interrupt_stays_pending_and_does_not_lift_the_cap)
     EXPECT_NEAR(run, "duty", CAP, WORST_ERROR, "blocked");
 }
 
-Test(signals, a_jump_out_of_a_handler_does_not_lift_the_cap)
+Test(signals, a_jump_out_of_a_handler_neither_lifts_the_cap_nor_leaves_ours_in_place)
 {
-    EXPECT_FIGURE(expect_clean(REAL_SCENARIO("jump", "", "GPUTHROTTLE_DUTY=0.2")), "duty", 0.1,
-                  0.23, "siglongjmp");
+    struct run *run = expect_clean(REAL_SCENARIO("jump", "", "GPUTHROTTLE_DUTY=0.2"));
+    EXPECT_FIGURE(run, "duty", 0.1, 0.23, "siglongjmp");
+    EXPECT_FIGURE(run, "own_handler", 1, 1, "siglongjmp");
 }
 
 /* A busy machine can only lower the duty, so the floor is loose. */

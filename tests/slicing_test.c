@@ -74,6 +74,16 @@ Test(pacing, one_long_kernel_yields_to_a_renderer_that_needs_nearly_all)
     }
 }
 
+Test(pacing, an_interrupt_that_no_sleep_notices_sends_the_rest_at_once)
+{
+    foreach (cap, HALF, "GPUTHROTTLE_DUTY=1") {
+        struct run *run = expect_clean(
+            RUN(.host = "cutting", .args = LIST("interrupt", "8"), .env = LIST(SLICED, cap)));
+        EXPECT_FIGURE(run, "held_on_ms", 0, 2000, cap);
+        EXPECT_FIGURE(run, "own_handler", 1, 1, cap);
+    }
+}
+
 Test(twins, end_with_their_code_or_context_and_leak_nothing)
 {
     foreach (way, "module", "library", "reset", "library-and-reset", "release", "context") {

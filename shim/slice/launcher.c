@@ -209,8 +209,10 @@ static CUresult launch_pieces(struct cut *cut)
     cut->ns_per_block = cut->twin->ns_per_block;
     cut->target_ns = YIELDING_PIECE_NS;
     CUresult result = CUDA_SUCCESS;
+    int64_t from = os_now();
     for (bool paced = true; pieces->left && result == CUDA_SUCCESS;) {
         claim_renew(cut->claim);
+        interrupt_hold_lasts(HOLD_FOR_PIECES, os_now() - from);
         paced = paced && (!cut->launched || await_room(cut));
         uint64_t blocks =
             paced ? pieces_next(pieces, cut->ns_per_block, cut->target_ns) : pieces_rest(pieces);
@@ -218,6 +220,7 @@ static CUresult launch_pieces(struct cut *cut)
         if (result != CUDA_SUCCESS && cut->launched) /* too late to fall back on the original */
             result = launch_piece(cut, blocks);
     }
+    interrupt_end_hold(HOLD_FOR_PIECES);
     if (cut->ns_per_block > 0)
         cut->twin->ns_per_block = cut->ns_per_block;
     return result;

@@ -11,6 +11,7 @@ static const struct {
     {"turn-short", turn_short},
     {"one-kernel", run_one_kernel},
     {"renderer", run_beside_renderer},
+    {"interrupt", interrupt_one_kernel},
     {"end-code", end_code},
     {"threads", launch_from_threads},
     {"fail-twin", fail_twin},

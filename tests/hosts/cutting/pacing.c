@@ -1,15 +1,22 @@
 /* A program whose first launch is its only one. The variant is its length in seconds. */
 #include "tests/hosts/cutting/cutting.h"
 
+#include "tests/sim/bystander.h"
+
 #include <math.h>
 
 #define CAP 0.5
 #define WINDOW_ERROR 0.05
 
+static int64_t ns_of(const char *seconds)
+{
+    return (int64_t)(strtod(seconds, NULL) * SIM_SECOND);
+}
+
 void run_one_kernel(const char *seconds)
 {
     static struct sim_truth truth;
-    int64_t ns = (int64_t)(strtod(seconds, NULL) * SIM_SECOND);
+    int64_t ns = ns_of(seconds);
     CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
     puts("working");
     sim_restart_truth();
@@ -38,4 +45,12 @@ void run_beside_renderer(const char *variant)
     sim_foreign_truth(&truth);
     REQUIRE(truth.frames);
     printf("late=%.4f\n", (double)truth.late / (double)truth.frames);
+}
+
+void interrupt_one_kernel(const char *seconds)
+{
+    CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
+    pthread_t bystander = bystander_start();
+    grid_run(kernel, ns_of(seconds), NULL);
+    bystander_report(bystander);
 }

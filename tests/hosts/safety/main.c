@@ -12,6 +12,7 @@ static const struct {
     {"exit", exit_while_launching},
     {"fork", fork_while_launching},
     {"interrupt", interrupt_in_debt},
+    {"interrupt-bystander", interrupt_bystander},
     {"blocked-signal", hold_signal_blocked},
     {"wait-for-release", wait_for_release},
     {"synchronise", synchronise_in_debt},

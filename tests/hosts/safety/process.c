@@ -1,6 +1,8 @@
 /* Exits, forks, cancellation and signals. These need the real clock. */
 #include "tests/hosts/safety/safety.h"
 
+#include "tests/sim/bystander.h"
+
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -109,6 +111,18 @@ void interrupt_in_debt(const char *variant)
     printf("launches=%d\n", launches);
 }
 
+void interrupt_bystander(const char *variant)
+{
+    (void)variant;
+    host_open(0);
+    CUfunction kernel = host_kernel("spin");
+    CHECK(host_launch(kernel, NULL, 100 * SIM_MS));
+    CHECK(cuCtxSynchronize());
+    pthread_t bystander = bystander_start();
+    CHECK(host_launch(kernel, NULL, SIM_MS));
+    bystander_report(bystander);
+}
+
 /* A program that collects its signals itself must still find this one, and get no extra speed. */
 void hold_signal_blocked(const char *variant)
 {
@@ -168,7 +182,8 @@ void jump_out_of_handler(const char *variant)
     (void)variant;
     host_open(0);
     CUfunction kernel = host_kernel("spin");
-    REQUIRE(sigaction(SIGALRM, &(struct sigaction){.sa_handler = jump}, NULL) == 0);
+    struct sigaction action = {.sa_handler = jump};
+    REQUIRE(sigaction(SIGALRM, &action, NULL) == 0 && sigaction(SIGINT, &action, NULL) == 0);
     if (!sigsetjmp(landing, 1)) {
         CHECK(host_launch(kernel, NULL, 50 * SIM_MS));
         CHECK(cuCtxSynchronize());
@@ -181,6 +196,8 @@ void jump_out_of_handler(const char *variant)
         CHECK(host_launch(kernel, NULL, 5 * SIM_MS));
         CHECK(cuCtxSynchronize());
     }
+    REQUIRE(sigaction(SIGINT, NULL, &action) == 0);
+    printf("own_handler=%d\n", action.sa_handler == jump);
 }
 
 static void *launch_until_interrupted(void *unused)
