@@ -163,12 +163,8 @@ static void sleep_a_while(const struct admitted *at, CUcontext context, struct w
     if (!waited->from_ns)
         waited->from_ns = from;
     interrupt_hold_lasts(HOLD_FOR_ADMISSION, max64(wait.ns, from - waited->from_ns));
-    process_in_hook = false;
-    bool asked_to_end = os_sleep(max64(until_ns - from, 0));
-    process_in_hook = true;
+    interrupt_sleep(max64(until_ns - from, 0));
     int64_t now = os_now();
-    if (asked_to_end)
-        interrupt_note(now);
     waited->for_debt |= wait.reason == FOR_DEBT;
     waited->for_backlog_ns += wait.reason == FOR_BACKLOG ? now - from : 0;
 

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "shim/os.h"
+#include "shim/process.h"
 
 #define GRACE_NS (1 * SECOND)
 
@@ -13,15 +14,18 @@
 
 static _Atomic int64_t grace_until_ns;
 
-void interrupt_note(int64_t now)
+static void note(void)
 {
-    grace_until_ns = now + GRACE_NS;
+    grace_until_ns = os_now() + GRACE_NS;
 }
 
 void interrupt_sleep(int64_t ns)
 {
-    if (os_sleep(ns))
-        interrupt_note(os_now());
+    process_in_hook = false;
+    bool asked_to_end = os_sleep(ns);
+    process_in_hook = true;
+    if (asked_to_end)
+        note();
 }
 
 bool interrupt_grace_lasts(int64_t now)
@@ -46,7 +50,7 @@ static THREAD_LOCAL unsigned own_long_holds; /* a set of enum hold */
 /* A handler of one argument ignores the other two, on both of our architectures. */
 static void note_and_relay(int signal, siginfo_t *info, void *context)
 {
-    interrupt_note(os_now());
+    note();
     relays[signal == SIGTERM].programs(signal, info, context);
 }
 

@@ -8,10 +8,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-void interrupt_note(int64_t now);
 bool interrupt_grace_lasts(int64_t now);
 
-/* os_sleep(), taking note of such a signal. */
+/* os_sleep() for a hook, taking note of such a signal. A handler may call CUDA meanwhile, or never
+ * return, so the caller must hold no lock. */
 void interrupt_sleep(int64_t ns);
 
 /* What keeps a thread in a hook. A cut launch holds it across the admissions of its pieces. */

@@ -84,6 +84,14 @@ Test(pacing, an_interrupt_that_no_sleep_notices_sends_the_rest_at_once)
     }
 }
 
+Test(pacing, launches_are_still_cut_after_a_handler_jumps_out_of_one)
+{
+    struct run *run =
+        expect_clean(RUN(.host = "cutting", .args = LIST("jump", "8"), .env = LIST(SLICED)));
+    EXPECT_FIGURE(run, "pieces", 10, 600, "siglongjmp");
+    EXPECT_FIGURE(run, "own_handler", 1, 1, "siglongjmp");
+}
+
 Test(twins, end_with_their_code_or_context_and_leak_nothing)
 {
     foreach (way, "module", "library", "reset", "library-and-reset", "release", "context") {

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "shim/driver/driver.h"
-#include "shim/interrupt.h"
 #include "shim/os.h"
 #include "shim/slice/catalog.h"
 
@@ -221,5 +220,5 @@ void twin_forget_context(CUcontext context)
 {
     free_all(take_out(NULL, context), false);
     for (int64_t from = os_now(); unloaders && os_now() - from < UNLOAD_PATIENCE_NS;)
-        interrupt_sleep(UNLOAD_POLL_NS);
+        os_sleep(UNLOAD_POLL_NS);
 }

@@ -12,6 +12,7 @@ static const struct {
     {"one-kernel", run_one_kernel},
     {"renderer", run_beside_renderer},
     {"interrupt", interrupt_one_kernel},
+    {"jump", jump_out_of_one_kernel},
     {"end-code", end_code},
     {"threads", launch_from_threads},
     {"fail-twin", fail_twin},

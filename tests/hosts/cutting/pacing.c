@@ -2,6 +2,7 @@
 #include "tests/hosts/cutting/cutting.h"
 
 #include "tests/sim/bystander.h"
+#include "tests/sim/jumper.h"
 
 #include <math.h>
 
@@ -53,4 +54,16 @@ void interrupt_one_kernel(const char *seconds)
     pthread_t bystander = bystander_start();
     grid_run(kernel, ns_of(seconds), NULL);
     bystander_report(bystander);
+}
+
+void jump_out_of_one_kernel(const char *seconds)
+{
+    CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
+    if (!sigsetjmp(jumper_landing, 1)) {
+        jumper_arm(500);
+        grid_run(kernel, ns_of(seconds), NULL);
+        REQUIRE(!"the launch outlasts the alarm");
+    }
+    printf("pieces=%d\n", grid_run(kernel, LONG_NS, NULL).pieces);
+    jumper_report();
 }

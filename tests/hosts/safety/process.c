@@ -2,12 +2,11 @@
 #include "tests/hosts/safety/safety.h"
 
 #include "tests/sim/bystander.h"
+#include "tests/sim/jumper.h"
 
 #include <pthread.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 enum { LAUNCHERS = 3, FORKS = 20 };
@@ -169,25 +168,16 @@ void cancel_first_launch(const char *variant)
     }
 }
 
-static sigjmp_buf landing;
-
-static void jump(int signal)
-{
-    siglongjmp(landing, signal);
-}
-
 /* The alarm comes while a launch sleeps off the first kernel's debt, so that hook never returns. */
 void jump_out_of_handler(const char *variant)
 {
     (void)variant;
     host_open(0);
     CUfunction kernel = host_kernel("spin");
-    struct sigaction action = {.sa_handler = jump};
-    REQUIRE(sigaction(SIGALRM, &action, NULL) == 0 && sigaction(SIGINT, &action, NULL) == 0);
-    if (!sigsetjmp(landing, 1)) {
+    if (!sigsetjmp(jumper_landing, 1)) {
         CHECK(host_launch(kernel, NULL, 50 * SIM_MS));
         CHECK(cuCtxSynchronize());
-        REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 20000}}, NULL) == 0);
+        jumper_arm(20);
         CHECK(host_launch(kernel, NULL, 5 * SIM_MS));
         for (;;)
             pause();
@@ -196,8 +186,7 @@ void jump_out_of_handler(const char *variant)
         CHECK(host_launch(kernel, NULL, 5 * SIM_MS));
         CHECK(cuCtxSynchronize());
     }
-    REQUIRE(sigaction(SIGINT, NULL, &action) == 0);
-    printf("own_handler=%d\n", action.sa_handler == jump);
+    jumper_report();
 }
 
 static void *launch_until_interrupted(void *unused)

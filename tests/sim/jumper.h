@@ -1,0 +1,49 @@
+/* A handler that jumps out of a sleeping launch, as an interpreter's may. It needs the real clock.
+ */
+#ifndef TESTS_SIM_JUMPER_H
+#define TESTS_SIM_JUMPER_H
+
+#include "tests/sim/host.h"
+
+#include <errno.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <ucontext.h>
+
+#ifdef __x86_64__
+#define JUMPER_SYSCALL_RESULT gregs[REG_RAX]
+#else
+#define JUMPER_SYSCALL_RESULT regs[0]
+#endif
+
+static sigjmp_buf jumper_landing;
+
+/* No program survives a jump out of the driver, so this one waits for an alarm that ends a sleep.
+ */
+static inline void jumper_jump(int signal, siginfo_t *info, void *context)
+{
+    (void)info;
+    if ((long)((ucontext_t *)context)->uc_mcontext.JUMPER_SYSCALL_RESULT != -EINTR)
+        return;
+    setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
+    siglongjmp(jumper_landing, signal);
+}
+
+/* SIGINT gets the same handler. */
+static inline void jumper_arm(int after_ms)
+{
+    struct sigaction action = {.sa_sigaction = jumper_jump, .sa_flags = SA_SIGINFO};
+    struct itimerval alarms = {.it_value = {0, after_ms * 1000L}, .it_interval = {0, 7000}};
+    REQUIRE(sigaction(SIGALRM, &action, NULL) == 0 && sigaction(SIGINT, &action, NULL) == 0);
+    REQUIRE(setitimer(ITIMER_REAL, &alarms, NULL) == 0);
+}
+
+static inline void jumper_report(void)
+{
+    struct sigaction found;
+    REQUIRE(sigaction(SIGINT, NULL, &found) == 0);
+    printf("own_handler=%d\n", found.sa_sigaction == jumper_jump);
+}
+
+#endif
