@@ -50,8 +50,10 @@ static THREAD_LOCAL unsigned own_long_holds; /* a set of enum hold */
 /* A handler of one argument ignores the other two, on both of our architectures. */
 static void note_and_relay(int signal, siginfo_t *info, void *context)
 {
+    /* GCC reads an atomic pointer plainly when it is called in place. */
+    handler *programs = atomic_load(&relays[signal == SIGTERM].programs);
     note();
-    relays[signal == SIGTERM].programs(signal, info, context);
+    programs(signal, info, context);
 }
 
 /* Replaces an action only if it is still the expected one, as nearly as sigaction() allows. */

@@ -9,17 +9,19 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-static _Atomic int64_t bystander_interrupted_ns;
+static _Atomic int64_t bystander_raised_ns;
+static atomic_bool bystander_handled;
 
 static inline void bystander_note(int signal)
 {
     (void)signal;
-    bystander_interrupted_ns = sim_now_ns();
+    bystander_handled = true;
 }
 
 static inline void *bystander_raise(void *unused)
 {
     usleep(700 * 1000);
+    bystander_raised_ns = sim_now_ns();
     REQUIRE(raise(SIGINT) == 0);
     return unused;
 }
@@ -32,13 +34,14 @@ static inline pthread_t bystander_start(void)
     return thread;
 }
 
-/* For when the launch has returned. */
+/* For when the launch has returned, which it may do just before the handler runs. */
 static inline void bystander_report(pthread_t thread)
 {
     struct sigaction found;
-    REQUIRE(bystander_interrupted_ns);
-    double held_ms = host_ms_since(bystander_interrupted_ns);
+    int64_t returned_ns = sim_now_ns();
     REQUIRE(pthread_join(thread, NULL) == 0 && sigaction(SIGINT, NULL, &found) == 0);
+    REQUIRE(bystander_handled && bystander_raised_ns <= returned_ns);
+    double held_ms = (double)(returned_ns - bystander_raised_ns) / 1e6;
     printf("held_on_ms=%.1f own_handler=%d\n", held_ms, found.sa_handler == bystander_note);
 }
 
