@@ -20,13 +20,15 @@ static void expect_figure(const char *out, const char *key, double value, int li
 
 Test(duty, set_replaces_the_cap_and_the_figures_tell_the_truth)
 {
-    struct run *job = STEPS(LIST("GPUTHROTTLE_DUTY=0.1"), "set=0.4", "work=700", "get", "figures");
+    struct run *job =
+        RUN(.host = "steps", .args = LIST(library, "set=0.4", "work=700", "get", "figures"),
+            .env = LIST("GPUTHROTTLE_DUTY=0.1"), VIRTUAL_TIME);
     EXPECT_FIGURE(job, "set", GPUTHROTTLE_OK);
     EXPECT_FIGURE(job, "cap", 0.4);
     double kernels = output_figure(job->out, "kernels");
-    cr_expect_float_eq(output_figure(job->out, "true_duty"), 0.4, 0.05, "%s", job->out);
-    cr_expect_float_eq(output_figure(job->out, "duty"), 0.4, 0.15, "%s", job->out);
-    cr_expect_float_eq(output_figure(job->out, "busy_s"), kernels * 0.0005, 0.04, "%s", job->out);
+    cr_expect_float_eq(cli_true_duty(job), 0.4, 0.01, "%s", job->out);
+    cr_expect_float_eq(output_figure(job->out, "duty"), 0.4, 0.02, "%s", job->out);
+    cr_expect_float_eq(output_figure(job->out, "busy_s"), kernels * 0.0005, 0.01, "%s", job->out);
     cr_expect_gt(output_figure(job->out, "slept_s"), 0.2);
     cr_expect_geq(output_figure(job->out, "longest_s"), 0.00045);
     EXPECT_FIGURE(job, "launches", kernels);

@@ -11,10 +11,10 @@ static struct run *start_job(const char *const *env)
     return cli_working(cli_start_steps(LIST(FOREVER), env));
 }
 
-static void expect_cap_holds(const json_t *process, double cap, const char *source)
+static void expect_cap_holds(pid_t pid, double cap, const char *source)
 {
-    cr_expect_float_eq(cli_number(process, "cap"), cap, 0.03);
-    cr_expect_float_eq(cli_number(process, "duty"), cap, 0.06, "%s", json_dumps(process, 0));
+    const json_t *process = cli_process_at(pid, cap);
+    cr_expect_eq(cli_number(process, "cap"), cap);
     cr_expect_str_eq(cli_text(process, "cap_source"), source);
 }
 
@@ -24,7 +24,7 @@ Test(set, caps_a_process_that_started_with_none)
     struct run *set = EXPECT_STATUS(CLI("set", cli_pid(job), "0.25"), 0);
     cr_expect_str_eq(set->out, output_format("process %d: cap none -> 25%%\n", job->pid));
     cr_expect_str_empty(set->err);
-    expect_cap_holds(cli_process(cli_status(), job->pid), 0.25, "command");
+    expect_cap_holds(job->pid, 0.25, "command");
     EXPECT_CONTAINS(CLI("set", cli_pid(job), "none")->out, "25% -> none");
 }
 
@@ -34,20 +34,25 @@ Test(set, raises_the_cap_of_a_whole_tree)
         cli_working(cli_start(LIST("run", "-d", "10", cli_steps, "fork", FOREVER), NULL));
     cr_expect_str_eq(CLI("set", cli_pid(tree), "60%")->out,
                      output_format("process tree %d: cap 10%% -> 60%%\n", tree->pid));
-    const json_t *child = json_array_get(cli_status(), 0);
-    cr_expect_neq(cli_number(child, "pid"), tree->pid);
+    pid_t child = (pid_t)cli_number(json_array_get(cli_status(), 0), "pid");
+    cr_expect_neq(child, tree->pid);
     expect_cap_holds(child, 0.6, "tree");
 }
 
-Test(set, reaches_a_tree_that_is_only_just_starting)
+static double duty_of_a_tree_set_at_its_start(void)
 {
+    unlink(cli_path("go"));
     struct run *job = cli_start(
         LIST("run", "-d", "80", cli_steps, output_format("await=%s", cli_path("go")), "work=500"),
         NULL);
     EXPECT_CONTAINS(EXPECT_STATUS(CLI("set", cli_pid(job), "30"), 0)->out, "80% -> 30%");
     cli_write("go", "");
-    run_wait(job);
-    cr_expect_float_eq(output_figure(job->out, "true_duty"), 0.3, 0.05, "%s", job->out);
+    return cli_true_duty(run_wait(job));
+}
+
+Test(set, reaches_a_tree_that_is_only_just_starting)
+{
+    EXPECT_DUTY(duty_of_a_tree_set_at_its_start(), 0.3);
 }
 
 Test(set, waits_for_a_shell_to_execute_run)
@@ -82,9 +87,10 @@ Test(set, changes_the_budget_of_a_group)
     const char *const *env = LIST("GPUTHROTTLE_GROUP=77777777", "GPUTHROTTLE_DUTY=0.2");
     struct run *jobs[] = {start_job(env), start_job(env)};
     cr_expect_str_eq(CLI("set", "77777777", "0.6")->out, "group \"77777777\": cap 20% -> 60%\n");
-    const json_t *processes = cli_status();
     for (int i = 0; i < 2; i++)
-        expect_cap_holds(cli_process(processes, jobs[i]->pid), 0.3, "group");
+        cr_expect_str_eq(cli_text(cli_process_at(jobs[i]->pid, 0.3), "cap_source"), "group");
+    /* A member's cap is measured too: it follows what the others leave. */
+    EXPECT_DUTY(cli_number(cli_process(cli_status(), jobs[0]->pid), "cap"), 0.3);
 }
 
 Test(set, says_when_another_scope_still_limits_the_target)
@@ -118,7 +124,7 @@ Test(pause, stops_the_launches_until_resume)
     EXPECT_CONTAINS(CLI("set", cli_pid(job), "40")->err, "still paused");
 
     EXPECT_CONTAINS(CLI("resume", cli_pid(job))->out, "paused -> running");
-    expect_cap_holds(cli_process(cli_status(), job->pid), 0.4, "command");
+    expect_cap_holds(job->pid, 0.4, "command");
 }
 
 Test(pause, ctrl_c_ends_a_paused_job)

@@ -24,19 +24,21 @@ static void copy(const char *from, const char *to)
 
 Test(run, the_cap_holds)
 {
-    struct run *job = EXPECT_STATUS(CLI("run", "-d", "40%", cli_steps, "work=600"), 0);
-    cr_expect_float_eq(output_figure(job->out, "true_duty"), 0.4, 0.05, "%s", job->out);
-    cr_expect_str_empty(job->err);
+    EXPECT_DUTY(cli_true_duty(CLI("run", "-d", "40%", cli_steps, "work=600")), 0.4);
 }
 
-Test(run, children_share_one_budget, .init = skip_if_sanitized)
+static double total_duty_of_two_children(void)
 {
     struct run *tree = EXPECT_STATUS(
         CLI("run", "-d", "0.5", "sh", "-c", "$0 work=1000 & $0 work=1000; wait", cli_steps), 0);
     const char *first = strstr(tree->out, "true_duty");
     cr_assert_not_null(first);
-    double total = output_figure(first, "true_duty") + output_figure(first + 1, "true_duty");
-    cr_expect_float_eq(total, 0.5, 0.08, "%s", tree->out);
+    return output_figure(first, "true_duty") + output_figure(first + 1, "true_duty");
+}
+
+Test(run, children_share_one_budget, .init = skip_if_sanitized)
+{
+    EXPECT_DUTY(total_duty_of_two_children(), 0.5);
 }
 
 Test(run, flags_become_variables_and_override_them, .init = skip_if_sanitized)
@@ -69,10 +71,9 @@ Test(run, a_tree_has_the_duty_unless_that_is_a_groups, .init = skip_if_sanitized
 
 Test(run, an_inner_run_cannot_raise_the_cap, .init = skip_if_sanitized)
 {
-    foreach (script, "$0 run -d 90 $1 work=500; :", "exec $0 run -d 90 $1 work=500") {
-        struct run *job = CLI("run", "-d", "30", "sh", "-c", script, cli_command, cli_steps);
-        cr_expect_float_eq(output_figure(job->out, "true_duty"), 0.3, 0.05, "%s", job->out);
-    }
+    foreach (script, "$0 run -d 90 $1 work=500; :", "exec $0 run -d 90 $1 work=500")
+        EXPECT_DUTY(
+            cli_true_duty(CLI("run", "-d", "30", "sh", "-c", script, cli_command, cli_steps)), 0.3);
 }
 
 Test(run, nesting_past_the_limit_is_refused)

@@ -34,13 +34,12 @@ Test(status, json_gives_every_figure_of_a_capped_job)
 {
     struct run *job = cli_working(cli_start_steps(
         LIST(FOREVER), LIST("GPUTHROTTLE_DUTY=0.4", "SIM_GPUS=3", "CUDA_VISIBLE_DEVICES=2")));
-    const json_t *process = cli_process(cli_status(), job->pid);
+    const json_t *process = cli_process_at(job->pid, 0.4);
     cr_expect_str_eq(cli_text(process, "name"), "steps");
     cr_expect_str_eq(cli_text(process, "gpu_uuid"), "GPU-a2a2a2a2-a2a2-a2a2-a2a2-a2a2a2a2a2a2");
     cr_expect_eq(cli_number(process, "device"), 0);
     cr_expect_eq(cli_number(process, "cap"), 0.4);
     cr_expect_str_eq(cli_text(process, "cap_source"), "setting");
-    cr_expect_float_eq(cli_number(process, "duty"), 0.4, 0.05);
     cr_expect_gt(cli_number(process, "launches"), 500);
     cr_expect_gt(cli_number(process, "slept_seconds"), 0.3);
     cr_expect_geq(cli_number(process, "longest_kernel_seconds"), 0.00045);
@@ -84,10 +83,9 @@ Test(status, says_why_a_long_kernel_is_left_uncut, .timeout = 30)
 Test(status, a_job_without_a_cap_is_measured_too)
 {
     struct run *job = cli_working(cli_start_steps(LIST(FOREVER), NULL));
-    const json_t *process = cli_process(cli_status(), job->pid);
+    const json_t *process = cli_process_at(job->pid, 1);
     cr_expect(is_null(process, "cap"));
     cr_expect_str_eq(cli_text(process, "cap_source"), "none");
-    cr_expect_gt(cli_number(process, "duty"), 0.6);
     cr_expect_str_eq(cli_text(process, "state"), "running");
 }
 

@@ -1,12 +1,14 @@
 /* The limits on temperature and power, from a setting to a duty, through a stand-in for NVML. These
  * run on the real clock; tests/unit/climate_test.c has the governors' dynamics. */
 #include "tests/sim/suite.h"
+#include "tests/support/duty.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #define WITH_NVML "LD_LIBRARY_PATH=" SIM_DIR ":" BUILD_DIR "/tests/nvml"
+#define HALF "GPUTHROTTLE_DUTY=0.5"
 #define SHORT_JOB LIST("warm_up_s=0.5", "seconds=0.5", "kernel_us=1000")
 
 static char readings_path[] = "/tmp/gputhrottle-nvml-XXXXXX";
@@ -34,13 +36,19 @@ static void expect_one_line(const struct run *run, const char *part)
     EXPECT_CONTAINS(run->err, part);
 }
 
+static struct run *run_at_half(const char *const *env)
+{
+    struct run *run;
+    EXPECT_DUTY(
+        output_figure((run = RUN(.host = "job", .args = SHORT_JOB, .env = env))->out, "duty0"),
+        0.5);
+    return run;
+}
+
 Test(thermostat, limits_that_are_not_reached_leave_the_other_caps_to_rule)
 {
-    struct run *run =
-        RUN(.host = "job", .args = SHORT_JOB,
-            .env = LIST(WITH_NVML, readings("temp_c=40 instant_w=100"), "GPUTHROTTLE_DUTY=0.5",
-                        "GPUTHROTTLE_MAX_TEMP=70°C", "GPUTHROTTLE_MAX_POWER=300W"));
-    EXPECT_FIGURE(expect_clean(run), "duty0", 0.3, 0.55, "cool");
+    expect_clean(run_at_half(LIST(WITH_NVML, readings("temp_c=40 instant_w=100"), HALF,
+                                  "GPUTHROTTLE_MAX_TEMP=70°C", "GPUTHROTTLE_MAX_POWER=300W")));
 }
 
 static void expect_the_floor(const char *setting, const char *sensor, const char *said)
@@ -64,11 +72,8 @@ Test(thermostat, a_power_that_the_idle_card_exceeds_gives_a_warning_and_the_floo
 
 Test(thermostat, without_a_sensor_it_warns_once_and_keeps_the_other_limits)
 {
-    struct run *run = RUN(.host = "job", .args = SHORT_JOB,
-                          .env = LIST(WITH_NVML, readings(""), "GPUTHROTTLE_MAX_TEMP=70",
-                                      "GPUTHROTTLE_DUTY=0.5"));
-    expect_one_line(run, "no temperature sensor");
-    EXPECT_FIGURE(run, "duty0", 0.3, 0.55, "no sensor");
+    expect_one_line(run_at_half(LIST(WITH_NVML, readings(""), "GPUTHROTTLE_MAX_TEMP=70", HALF)),
+                    "no temperature sensor");
 }
 
 Test(thermostat, bad_limits_are_explained)

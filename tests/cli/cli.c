@@ -65,6 +65,13 @@ struct run *cli_working(struct run *run)
     return run;
 }
 
+double cli_true_duty(const struct run *run)
+{
+    EXPECT_SUCCESS(run);
+    cr_expect_str_empty(run->err, "%s", run->err);
+    return output_figure(run->out, "true_duty");
+}
+
 char *cli_pid(const struct run *run)
 {
     return output_format("%d", run->pid);
@@ -88,6 +95,13 @@ json_t *cli_process(const json_t *processes, pid_t pid)
             return json_array_get(processes, i);
     cr_assert_fail("no process %d in %s", pid, json_dumps(processes, 0));
     return NULL;
+}
+
+json_t *cli_process_at(pid_t pid, double duty)
+{
+    json_t *process;
+    EXPECT_DUTY(cli_number(process = cli_process(cli_status(), pid), "duty"), duty);
+    return process;
 }
 
 double cli_number(const json_t *process, const char *key)

@@ -2,6 +2,7 @@
 #ifndef TESTS_CLI_CLI_H
 #define TESTS_CLI_CLI_H
 
+#include "tests/support/duty.h"
 #include "tests/support/run.h"
 
 #include <jansson.h>
@@ -29,11 +30,15 @@ struct run *cli_start_steps(const char *const *steps, const char *const *env);
 struct run *cli_working(struct run *run);
 #define FOREVER "work=60000"
 
+/* What a steps host that has ended measured of its work. */
+double cli_true_duty(const struct run *run);
+
 char *cli_pid(const struct run *run);
 
 /* The "processes" of `status --json`. */
 json_t *cli_status(void);
 json_t *cli_process(const json_t *processes, pid_t pid);
+json_t *cli_process_at(pid_t pid, double duty); /* Expects it to be near that duty. */
 double cli_number(const json_t *process, const char *key);
 const char *cli_text(const json_t *process, const char *key);
 

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 
@@ -25,6 +26,15 @@ static void *watch_for_stalls(void *unused)
             account->longest_stall_ticks = ticks;
     }
     return unused;
+}
+
+/* One processor of a virtual machine may stall while another runs. Later threads inherit this. */
+static void stay_on_this_processor(void)
+{
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(sched_getcpu(), &only);
+    REQUIRE(sched_setaffinity(0, sizeof only, &only) == 0);
 }
 
 static void await_start(const char *path)
@@ -49,8 +59,10 @@ int main(int argc, char **argv)
     CUstream stream = host_stream(CU_STREAM_NON_BLOCKING);
     pthread_t watcher;
     bool watched = argc > 3;
-    if (watched)
+    if (watched) {
+        stay_on_this_processor();
         REQUIRE(pthread_create(&watcher, NULL, watch_for_stalls, NULL) == 0);
+    }
     while (!ledger->closing) {
         CHECK(host_launch(kernel, stream, KERNEL_NS));
         CHECK(cuStreamSynchronize(stream));

@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define VIRTUAL_TIME .preload_before = SIM_DIR "/libvirtualtime.so"
-
 #define OLD_DRIVER ("LD_LIBRARY_PATH=" SIM_DIR "/11.4")
 
 static inline const char *duty_setting(double cap)

@@ -1,8 +1,8 @@
 /* Runs a program as a user would, with the shim preloaded and the simulated driver on its path.
  *
- *     struct run *job = RUN(.host = "job", .args = LIST("100"), .env =
- * LIST("GPUTHROTTLE_DUTY=.5")); EXPECT_SUCCESS(job); cr_expect_lt(output_figure(job->out, "duty"),
- * 0.52);
+ *     struct run *job = RUN(.host = "job", .env = LIST("GPUTHROTTLE_DUTY=.5"), VIRTUAL_TIME);
+ *     EXPECT_SUCCESS(job);
+ *     cr_expect_lt(output_figure(job->out, "duty0"), 0.52);
  *
  * The program inherits no environment but PATH. Whatever goes wrong here, the time limit included,
  * fails the calling test. Criterion gives each test a process; a run belongs to that process, which
@@ -52,6 +52,9 @@ struct run {
     char *out, *err;
     double wall_s, cpu_s;
 };
+
+/* An option: the program's clocks and sleeps follow the simulated driver's timeline. */
+#define VIRTUAL_TIME .preload_before = SIM_DIR "/libvirtualtime.so"
 
 #define RUN_START(...) run_start(&(struct run_options){__VA_ARGS__})
 #define RUN(...) run_wait(RUN_START(__VA_ARGS__))
