@@ -87,10 +87,11 @@ Test(set, changes_the_budget_of_a_group)
     const char *const *env = LIST("GPUTHROTTLE_GROUP=77777777", "GPUTHROTTLE_DUTY=0.2");
     struct run *jobs[] = {start_job(env), start_job(env)};
     cr_expect_str_eq(CLI("set", "77777777", "0.6")->out, "group \"77777777\": cap 20% -> 60%\n");
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         cr_expect_str_eq(cli_text(cli_process_at(jobs[i]->pid, 0.3), "cap_source"), "group");
-    /* A member's cap is measured too: it follows what the others leave. */
-    EXPECT_DUTY(cli_number(cli_process(cli_status(), jobs[0]->pid), "cap"), 0.3);
+        /* A member's cap is measured too: it follows what the others leave. */
+        EXPECT_DUTY(cli_number(cli_process(cli_status(), jobs[i]->pid), "cap"), 0.3);
+    }
 }
 
 Test(set, says_when_another_scope_still_limits_the_target)

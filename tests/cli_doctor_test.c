@@ -1,14 +1,13 @@
 /* `gputhrottle doctor`. */
 #include "tests/cli/cli.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static double duty_reached(const struct run *doctor, const char *route)
 {
     const char *line = strstr(doctor->out, output_format("%-16s  hooked", route));
     cr_assert_not_null(line, "%s", doctor->out);
-    return strtod(strstr(line, "reached ") + strlen("reached "), NULL) / 100;
+    return output_number_after(line, "reached ") / 100;
 }
 
 Test(doctor, proves_each_route_and_admits_what_it_cannot_measure)

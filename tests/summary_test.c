@@ -1,7 +1,6 @@
 /* The report at exit agrees with what the simulated GPU really did. */
 #include "tests/sim/suite.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define SUMMARISED "GPUTHROTTLE_DUTY=0.5", "GPUTHROTTLE_LOG=summary"
@@ -15,13 +14,6 @@ static struct run *summarise(const char *const *args)
     return run;
 }
 
-static double number_after(const char *text, const char *words)
-{
-    const char *at = strstr(text, words);
-    cr_assert_not_null(at, "no \"%s\" in:\n%s", words, text);
-    return strtod(at + strlen(words), NULL);
-}
-
 Test(summary, gives_launches_duty_sleep_and_the_longest_kernel)
 {
     struct run *run = summarise(LIST("warm_up_s=0", "seconds=4", "sync_every=1", "kernel_us=2000"));
@@ -31,8 +23,9 @@ Test(summary, gives_launches_duty_sleep_and_the_longest_kernel)
     cr_expect_float_eq(summary.cap, 0.5, 1e-6, "%s", run->err);
     EXPECT_NEAR(run, "duty0", summary.duty, 0.01, run->err);
     /* The job waits for each kernel itself, so the shim sleeps for just the idle half. */
-    cr_expect_float_eq(number_after(run->err, ", slept "), 2, 0.1, "%s", run->err);
-    cr_expect_float_eq(number_after(run->err, " s, longest kernel "), 2, 0.15, "%s", run->err);
+    cr_expect_float_eq(output_number_after(run->err, ", slept "), 2, 0.1, "%s", run->err);
+    cr_expect_float_eq(output_number_after(run->err, " s, longest kernel "), 2, 0.15, "%s",
+                       run->err);
 }
 
 Test(summary, gives_the_true_duty_of_a_job_under_the_cap)

@@ -65,11 +65,9 @@ struct run *cli_working(struct run *run)
     return run;
 }
 
-double cli_true_duty(const struct run *run)
+double cli_true_duty(struct run *run)
 {
-    EXPECT_SUCCESS(run);
-    cr_expect_str_empty(run->err, "%s", run->err);
-    return output_figure(run->out, "true_duty");
+    return output_figure(expect_clean(run)->out, "true_duty");
 }
 
 char *cli_pid(const struct run *run)

@@ -31,7 +31,7 @@ struct run *cli_working(struct run *run);
 #define FOREVER "work=60000"
 
 /* What a steps host that has ended measured of its work. */
-double cli_true_duty(const struct run *run);
+double cli_true_duty(struct run *run);
 
 char *cli_pid(const struct run *run);
 

@@ -24,14 +24,6 @@ static inline const char *const *split(const char *load)
     return words;
 }
 
-/* The host ran to its end, and neither the shim nor the driver had anything to say. */
-static inline struct run *expect_clean(struct run *run)
-{
-    EXPECT_SUCCESS(run);
-    cr_expect_str_empty(run->err, "stderr:\n%s", run->err);
-    return run;
-}
-
 #define EXPECT_FIGURE(run, key, low, high, label)                                                  \
     do {                                                                                           \
         double figure = output_figure((run)->out, key);                                            \

@@ -29,6 +29,13 @@ double output_figure(const char *text, const char *key)
     return 0;
 }
 
+double output_number_after(const char *text, const char *words)
+{
+    const char *at = strstr(text, words);
+    cr_assert_not_null(at, "no \"%s\" in:\n%s", words, text);
+    return strtod(at + strlen(words), NULL);
+}
+
 size_t output_lines(const char *text)
 {
     return output_lines_with(text, "");

@@ -8,6 +8,9 @@
  * there is none. */
 double output_figure(const char *text, const char *key);
 
+/* The number that follows the first such words. Fails the test if they are not there. */
+double output_number_after(const char *text, const char *words);
+
 size_t output_lines(const char *text);
 size_t output_lines_with(const char *text, const char *part);
 

@@ -68,4 +68,12 @@ struct run *run_wait(struct run *run);
     cr_expect_eq((run)->status, 0, "status %d\nstdout:\n%s\nstderr:\n%s", (run)->status,           \
                  (run)->out, (run)->err)
 
+/* The host ran to its end, and neither the shim nor the driver had anything to say. */
+static inline struct run *expect_clean(struct run *run)
+{
+    EXPECT_SUCCESS(run);
+    cr_expect_str_empty(run->err, "stderr:\n%s", run->err);
+    return run;
+}
+
 #endif
