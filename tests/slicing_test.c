@@ -60,6 +60,13 @@ Test(pacing, the_cap_holds_smoothly_inside_a_first_launch_of_30_seconds)
     }
 }
 
+Test(pacing, a_first_piece_that_looks_instant_leads_to_no_long_piece)
+{
+    const char *late = "SIM_LATE_FIRST_RETURN_US=2000";
+    EXPECT_FIGURE(expect_clean(CUTTING("one-kernel", "3", SLICED, HALF, late)), "burst_ms", 0, 8,
+                  late);
+}
+
 Test(pacing, cutting_alone_keeps_the_gpu_fed)
 {
     EXPECT_FIGURE(expect_clean(CUTTING("one-kernel", "3", SLICED)), "duty", 0.98, 1, "no cap");

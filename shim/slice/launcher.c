@@ -170,11 +170,11 @@ static void read_speed(struct cut *cut, int64_t now)
     cut->target_ns = gpu_is_alert(cut->gpu, now) ? YIELDING_PIECE_NS : PIECE_NS;
 }
 
-/* Waits until at most one piece is unfinished, or none while there is no measurement. That keeps
- * the GPU fed, and each piece sized by a recent one. False if the rest must go at once. */
+/* Waits until at most one piece is unfinished, or none after a trial. That keeps the GPU fed, and
+ * each piece sized by a recent one. False if the rest must go at once. */
 static bool await_room(struct cut *cut)
 {
-    unsigned allowed = cut->ns_per_block > 0;
+    unsigned allowed = !cut->pieces.is_trial;
     for (int64_t from = os_now();;) {
         struct lane *lane;
         struct gpu *gpu = gpu_lock_lane(cut->key, &lane);

@@ -31,6 +31,8 @@ uint64_t pieces_next(struct pieces *pieces, double ns_per_block, int64_t target_
     waves =
         clamp64((int64_t)(near_enough ? last : waves), 1, (int64_t)(MOST_BLOCKS / pieces->wave));
     pieces->settled |= near_enough;
+    /* Otherwise one timing that is too short would be believed for two steps of growth. */
+    pieces->is_trial = ns_per_block <= 0 || (last && waves > last * SETTLED_GROWTH);
     pieces->size = waves * pieces->wave;
     return take(pieces, pieces->size);
 }

@@ -14,6 +14,7 @@ struct pieces {
     uint64_t left;
     uint64_t size; /* of the last piece; 0 before the first */
     bool settled;
+    bool is_trial; /* the last piece is to be timed before the next is sized */
 };
 
 /* The next piece, in whole waves, since a part of a wave takes as long as all of it. With no

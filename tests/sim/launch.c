@@ -1,6 +1,7 @@
 /* Every way to launch a kernel. */
 #include "tests/sim/driver.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Lazy loading makes an empty kernel's first launch read 95 µs, with the events' own bias. */
@@ -38,6 +39,17 @@ static void fault(void *context)
     ((CUcontext)context)->sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
 }
 
+/* The kernel may then be over before its launch returns, which makes it look instant. */
+static void linger_after_loading(void)
+{
+    const char *setting = getenv("SIM_LATE_FIRST_RETURN_US");
+    if (!setting)
+        return;
+    gate_unlock();
+    sim_host_work(strtol(setting, NULL, 10) * SIM_US);
+    gate_lock();
+}
+
 CUresult launch_kernel(CUlaunchConfig config, CUfunction function, void **parameters, void **extra)
 {
     CUstream stream = config.hStream;
@@ -68,6 +80,8 @@ CUresult launch_kernel(CUlaunchConfig config, CUfunction function, void **parame
     TRY(stream_submit(stream, work));
     if (record)
         grid_record(*record, &config, function, context, parameters);
+    if (work.idle_ns)
+        linger_after_loading();
     return CUDA_SUCCESS;
 }
 
