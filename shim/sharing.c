@@ -248,7 +248,8 @@ void sharing_visit(struct gpu *gpu, bool launching, int64_t now)
     int64_t queued_ns = max64(gpu->meter.until_ns - now, 0);
     if (limit.duty)
         budget_set_duty(&gpu->budget, limit.duty, queued_ns, now);
-    budget_set_turn_taking(&gpu->budget, sharing->neighbours.has_rivals && !sharing->held_back);
+    budget_set_turn_taking(&gpu->budget, sharing->neighbours.has_rivals && !sharing->held_back,
+                           now);
     gpu->meter.forecasts.contended =
         gpu->yielding.on || sharing->neighbours.has_rivals || sharing->held_back;
     engage_if_needed(gpu, board, now);

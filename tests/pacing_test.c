@@ -262,6 +262,15 @@ Test(work, keeps_the_overlap_of_four_streams)
         expect_work_kept(load);
 }
 
+/* Streams start one launch apart after each sleep, and until the last has they overlap less. */
+Test(work, keeps_the_overlap_of_four_streams_on_a_slow_host)
+{
+    const char *load = "streams=4 sync_every=40";
+    for (size_t i = 0; i < sizeof caps / sizeof *caps; i++)
+        EXPECT_FIGURE(run_with(load, LIST(duty_setting(caps[i]), "SIM_SLOW_LAUNCH_US=25")), "work0",
+                      WORK_KEPT * 4 * caps[i], INFINITY, label(load, caps[i]));
+}
+
 Test(work, splits_as_the_caps_do)
 {
     double ratio = output_figure(run_capped("kernel_us=200", 0.7)->out, "work0") /

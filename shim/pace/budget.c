@@ -3,6 +3,8 @@
 /* Debt that is let pass, so that sleeps are few and long beside their 100 us of overshoot. */
 #define SLACK_NS (1 * MS)
 #define TURN_SLACK_NS (4500 * US)
+#define OVERLAPPING_RUN_NS (3 * MS)
+#define OVERLAP_REMEMBERED_NS (100 * MS)
 #define LEAST_SLACK_NS (50 * US)
 #define SLACK_SLEEP_NS (40 * MS)
 
@@ -30,11 +32,24 @@ void budget_set_duty(struct budget *budget, share_t duty, int64_t queued_ns, int
     budget->duty = duty;
 }
 
-void budget_set_turn_taking(struct budget *budget, bool takes_turns)
+void budget_note_overlap(struct budget *budget, int64_t now)
+{
+    budget->overlaps_until_ns = now + OVERLAP_REMEMBERED_NS;
+}
+
+/* After each sleep, concurrent streams start one launch apart. Longer runs lose less to that. */
+static int64_t slack_when_alone(const struct budget *budget, int64_t now)
+{
+    if (now >= budget->overlaps_until_ns)
+        return SLACK_NS;
+    return max64(share_of(OVERLAPPING_RUN_NS, SHARE_ALL - budget->duty), SLACK_NS);
+}
+
+void budget_set_turn_taking(struct budget *budget, bool takes_turns, int64_t now)
 {
     /* A crowd with small parts would otherwise overdraw its common cap by a slack for each. */
     budget->slack_ns = clamp64(share_of(SLACK_SLEEP_NS, budget->duty), LEAST_SLACK_NS,
-                               takes_turns ? TURN_SLACK_NS : SLACK_NS);
+                               takes_turns ? TURN_SLACK_NS : slack_when_alone(budget, now));
     if (!takes_turns)
         budget_spend_kept(budget);
 }

@@ -17,6 +17,7 @@ struct budget {
     share_t duty;
     int64_t burst_ns;
     int64_t slack_ns;
+    int64_t overlaps_until_ns;
     int64_t kept_ns; /* may be banked beyond the burst, until: */
     int64_t kept_until_ns;
     int64_t credit_ns; /* as of at_ns; negative is debt */
@@ -50,7 +51,10 @@ void budget_init(struct budget *budget, int64_t burst_ns, int64_t now);
 void budget_set_duty(struct budget *budget, share_t duty, int64_t queued_ns, int64_t now);
 
 /* Processes that take turns run for longer at a time, since each change of turn wastes some. */
-void budget_set_turn_taking(struct budget *budget, bool takes_turns);
+void budget_set_turn_taking(struct budget *budget, bool takes_turns, int64_t now);
+
+/* A launch has been admitted that runs mostly beside other work. */
+void budget_note_overlap(struct budget *budget, int64_t now);
 
 /* Lets the credit for a wait that was not for debt be banked, until the next wait that is. */
 void budget_keep(struct budget *budget, int64_t waited_ns, int64_t forecast_ns, int64_t now);
