@@ -9,7 +9,7 @@
 #define SIGHTING_NS (300 * MS)
 
 #define BATCH_NS (1200 * US)
-#define BLIND_BATCH_NS (900 * US) /* when arrivals cannot be foreseen */
+#define BLIND_BATCH_NS (600 * US) /* when arrivals are seen but cannot be foreseen */
 #define MOST_SHRUGGED_NS (1500 * US)
 #define CLEAR_FOR_NS (300 * US)
 #define LISTEN_NS (150 * MS)
@@ -154,7 +154,7 @@ static bool listens(struct yield *yield, const struct yield_view *view)
 static int64_t batch_length(const struct yield *yield, int64_t arrival_ns)
 {
     if (arrival_ns == INT64_MAX)
-        return BLIND_BATCH_NS;
+        return yield->cleared_ns - yield->seen_ns < SIGHTING_NS ? BLIND_BATCH_NS : BATCH_NS;
     return arrival_ns - yield->cleared_ns < 2 * BATCH_NS ? 2 * BATCH_NS : BATCH_NS;
 }
 
