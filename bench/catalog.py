@@ -34,6 +34,8 @@ class Load:
     """Kernels under 20 µs, which have a wider target."""
     host_bound: bool = False
     """Its speed follows the host's, which wanders, so its slowdown needs many pairs."""
+    settle_s: float = 0.15
+    """Long enough to spend the credit that a worker banked while it was idle."""
 
     @property
     def name(self) -> str:
@@ -52,8 +54,9 @@ JAX = Family(
     {
         "JAX_PLATFORMS": "cuda",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        # Tuning by the clock could give each worker different kernels.
-        "XLA_FLAGS": "--xla_gpu_autotune_level=0",
+        # Tuning by the clock could give each worker different kernels. Untuned, XLA's own matrix
+        # product takes 9 ms, so cuBLAS does it.
+        "XLA_FLAGS": "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false",
     },
 )
 
@@ -66,7 +69,10 @@ _LOADS = [
     Load(CUDA, "50us", "CUDA C, 50 µs kernels"),
     Load(CUDA, "5us", "CUDA C, 5 µs kernels", tiny=True),
     Load(CUDA, "streams", "CUDA C, four concurrent streams"),
-    Load(CUDA, "jump", "CUDA C, one kernel of 50 µs or 5 ms", steady=False, coarse=True),
+    # Its first jump comes unforeseen, and the debt for that is paid in the second step.
+    Load(
+        CUDA, "jump", "CUDA C, one kernel of 50 µs or 5 ms", steady=False, coarse=True, settle_s=0.4
+    ),
     Load(CUDA, "nosync", "CUDA C, never synchronises"),
     Load(PTDS, "500ms", "Per-thread default stream, 500 ms kernels", steady=False, coarse=True),
     Load(PTDS, "50ms", "Per-thread default stream, 50 ms kernels", steady=False, coarse=True),

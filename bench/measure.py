@@ -78,15 +78,17 @@ def _duty_over_whole_periods(samples: list[nvml.Sample], span: Span) -> float | 
     return nvml.busy_s(during) / span.total_work * span.rate
 
 
-def profile(worker: Worker, load: Load, settle_s: float, span_s: float) -> Fields:
+def profile(gpu: nvml.Gpu, worker: Worker, load: Load, settle_s: float, span_s: float) -> Fields:
     """Duty, windows and bursts by CUPTI. The worker is unfit for other measurements afterwards."""
     worker.prepare(load)
     worker.start_trace()
     span = worker.run(load, settle_s, span_s)
+    by_nvml = nvml.duty_inside(gpu.samples(), span.start_ns, span.end_ns)
     result = trace.profile(worker.take_trace(), span.start_ns, span.end_ns)
     if not result.kernels:
         raise MeasurementError("CUPTI saw no kernel during the span")
-    return {**asdict(result), "rate": span.rate}
+    # CUPTI leaves out the gaps between queued kernels, which NVML counts as busy.
+    return {**asdict(result), "rate": span.rate, "nvml_duty": by_nvml}
 
 
 def slowdown(command: Command, worker: Worker, load: Load, budget_s: float) -> Fields:

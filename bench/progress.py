@@ -18,7 +18,8 @@ def _figures(results: Results, record: Record) -> str:
             assert record.cap
             near = scores.score(results, record.load, record.label, record.cap).windows_near_cap
             burst = fields["longest_burst_ms"]
-            return f"{fields['duty']:6.1%} windows {sum(near)}/{len(near)} burst {burst:.1f} ms"
+            text = f"{fields['duty']:6.1%} windows {sum(near)}/{len(near)} burst {burst:.1f} ms"
+            return f"{text} NVML {fields['nvml_duty']:.1%}" if fields["nvml_duty"] else text
         case "slowdown" | "twins":
             low, high = fields["quartiles"]
             return f"{fields['slowdown']:+.2%} ({low:+.1%}..{high:+.1%}, n={len(fields['pairs'])})"

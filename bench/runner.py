@@ -18,8 +18,6 @@ from bench.results import NO_BOARD, OURS, Fields, Record
 from bench.session import UNSHIMMED, Session, attempt
 from bench.worker import Config, MeasurementError, Worker
 
-SETTLE_S = 0.15
-"""Long enough to spend the credit that a worker banked while it was idle."""
 UNUSABLE_DIRECTORY = "/dev/null/board"
 
 
@@ -67,7 +65,7 @@ class Runner:
         self._prepare(team.values(), loads)
         for load in loads if "duty" in options.passes else []:
             for cap in None, *options.caps:
-                self._duty(team[cap], load, SETTLE_S, options.duty_s)
+                self._duty(team[cap], load, load.settle_s, options.duty_s)
         for load in loads if "slowdown" in options.passes else []:
             self._slowdown(team[None], team[NEVER_BINDS], load)
         if "trace" in options.passes:
@@ -98,7 +96,7 @@ class Runner:
                 if scores.score(self._session.results, load.name, OURS, cap).reachable:
                     plotted = load in options.plot_loads and cap == options.peer_cap
                     span_s = options.long_s if plotted else options.trace_s
-                    self._trace(team[cap], load, SETTLE_S, span_s)
+                    self._trace(team[cap], load, load.settle_s, span_s)
 
     def _measure_peer(self, family: Family, loads: list[Load]) -> None:
         options, session = self._options, self._session
@@ -140,5 +138,5 @@ class Runner:
         self._session.record("duty", load.name, worker.config, duty)
 
     def _trace(self, worker: Worker, load: Load, settle_s: float, span_s: float) -> None:
-        profile = partial(measure.profile, worker, load, settle_s, span_s)
+        profile = partial(measure.profile, self._session.gpu, worker, load, settle_s, span_s)
         self._session.record("trace", load.name, worker.config, profile)
