@@ -21,7 +21,9 @@ static void close_segments(struct boundary_call *call, struct gpu *gpu, struct l
         marks_seal(gpu, lane);
         lane->loaded |= adds;
     }
-    if (adds)
+    if (kind == BOUNDARY_HOLDS_ALL)
+        marks_seal_all(gpu);
+    else if (adds)
         marks_seal_implied(gpu, key);
     else
         marks_close_own(gpu, key.context);

@@ -8,13 +8,14 @@
 #include "shim/process.h"
 
 enum boundary_kind {
-    BOUNDARY_ADDS,     /* queues something else on the stream, or destroys it */
-    BOUNDARY_RECORDS,  /* records an event, which other streams may wait for; ends nothing */
-    BOUNDARY_JOINS,    /* waits for an event, which may draw the stream into a capture */
-    BOUNDARY_CAPTURES, /* begins a capture */
-    BOUNDARY_COPIES,   /* blocks for a copy */
-    BOUNDARY_POLLS,    /* asks after work that may be on any stream */
-    BOUNDARY_WAITS,    /* blocks for work that may be on any stream */
+    BOUNDARY_ADDS,      /* queues something else on the stream, or destroys it */
+    BOUNDARY_RECORDS,   /* records an event, which other streams may wait for; ends nothing */
+    BOUNDARY_JOINS,     /* waits for an event, which may draw the stream into a capture */
+    BOUNDARY_HOLDS_ALL, /* makes every stream of some context wait for an event */
+    BOUNDARY_CAPTURES,  /* begins a capture */
+    BOUNDARY_COPIES,    /* blocks for a copy */
+    BOUNDARY_POLLS,     /* asks after work that may be on any stream */
+    BOUNDARY_WAITS,     /* blocks for work that may be on any stream */
 };
 
 struct boundary_call {

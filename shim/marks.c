@@ -137,16 +137,26 @@ void marks_close_own(struct gpu *gpu, CUcontext context)
             close_if_own(gpu, &gpu->meter.lanes[i]);
 }
 
+static void expect_a_wait(struct gpu *gpu, struct lane *lane)
+{
+    close_if_own(gpu, lane);
+    lane->chained &= lane->open.launches > 0;
+    lane->loaded = true;
+}
+
 void marks_seal_implied(struct gpu *gpu, struct lane_key key)
 {
     for (int i = 0; i < gpu->meter.lane_count; i++) {
         const struct lane_key *other = &gpu->meter.keys[i];
-        struct lane *lane = &gpu->meter.lanes[i];
-        if (other->context != key.context ||
-            (other->stream == CU_STREAM_LEGACY) == (key.stream == CU_STREAM_LEGACY))
-            continue;
-        close_if_own(gpu, lane);
-        lane->chained &= lane->open.launches > 0;
-        lane->loaded = true;
+        if (other->context == key.context &&
+            (other->stream == CU_STREAM_LEGACY) != (key.stream == CU_STREAM_LEGACY))
+            expect_a_wait(gpu, &gpu->meter.lanes[i]);
     }
+}
+
+void marks_seal_all(struct gpu *gpu)
+{
+    for (int i = 0; i < gpu->meter.lane_count; i++)
+        if (gpu->meter.lanes[i].context)
+            expect_a_wait(gpu, &gpu->meter.lanes[i]);
 }

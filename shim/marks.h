@@ -22,6 +22,9 @@ void marks_close_own(struct gpu *gpu, CUcontext context);
  * also come before the next launch on the other. */
 void marks_seal_implied(struct gpu *gpu, struct lane_key key);
 
+/* Likewise when it may come before the next launch on any stream. */
+void marks_seal_all(struct gpu *gpu);
+
 /* Waits, for a limited time, until no mark is being recorded on the lane; or on any, if NULL. */
 void marks_await_recorders(struct gpu *gpu, const struct lane *lane);
 

@@ -293,6 +293,13 @@ Test(work, is_not_billed_for_copies)
     expect_duty_at("load=copies", 0.2);
 }
 
+Test(work, is_not_billed_while_its_context_waits_for_an_event)
+{
+    foreach (load, "load=context-waits streams=2 kernel_us=100",
+             "load=context-waits streams=2 kernel_us=1000")
+        expect_not_slowed(load, 0.35);
+}
+
 Test(work, is_not_billed_for_host_functions)
 {
     expect_not_slowed("load=host-functions kernel_us=100", 0.35);

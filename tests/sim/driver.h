@@ -153,6 +153,7 @@ CUresult event_create(CUevent *event, unsigned flags);
 CUresult event_destroy(CUevent event);
 CUresult event_record(CUevent event, CUstream stream);
 CUresult event_wait(CUstream stream, CUevent event);
+CUresult event_hold_context(CUcontext context, CUevent event);
 CUresult event_query(CUevent event);
 CUresult event_synchronize(CUevent event);
 CUresult event_elapsed(float *ms, CUevent start, CUevent end);

@@ -63,6 +63,16 @@ CUresult event_wait(CUstream stream, CUevent event)
     return CUDA_SUCCESS;
 }
 
+CUresult event_hold_context(CUcontext context, CUevent event)
+{
+    TRY(context_resolve(&context));
+    TRY(capture_check_context_wait(context));
+    for (CUstream stream = stream_next(NULL); stream; stream = stream_next(stream))
+        if (stream->object.context == context)
+            TRY(event_wait(stream, event));
+    return CUDA_SUCCESS;
+}
+
 static CUresult check_readable(CUevent event)
 {
     TRY(pool_check(&pool, event));

@@ -47,6 +47,19 @@ static void copies(struct worker *worker)
     copy(worker->streams[0], COPY_FACTOR * worker->kernel_ns);
 }
 
+/* The whole context waits for a copy on the second stream. */
+static void context_waits(struct worker *worker)
+{
+    CUcontext context;
+    if (!worker->event)
+        worker->event = host_event();
+    CHECK(cuCtxGetCurrent(&context));
+    copy(worker->streams[1], (COPY_FACTOR + 1) * worker->kernel_ns);
+    CHECK(cuEventRecord(worker->event, worker->streams[1]));
+    launch(worker, 0, worker->streams[0], worker->kernel_ns);
+    CHECK(cuCtxWaitEvent(context, worker->event));
+}
+
 static void do_nothing(void *unused)
 {
     (void)unused;
@@ -102,9 +115,11 @@ load_step *load_named(const char *name)
         const char *name;
         load_step *step;
     } loads[] = {
-        {"idle", idle},       {"steady", steady},           {"jump", jump},
-        {"erratic", erratic}, {"copies", copies},           {"host-functions", host_functions},
-        {"relay", relay},     {"with-legacy", with_legacy}, {"mix", mix},
+        {"idle", idle},     {"steady", steady},
+        {"jump", jump},     {"erratic", erratic},
+        {"copies", copies}, {"host-functions", host_functions},
+        {"relay", relay},   {"with-legacy", with_legacy},
+        {"mix", mix},       {"context-waits", context_waits},
     };
     return ROW_NAMED(loads, name)->step;
 }
