@@ -16,6 +16,7 @@ from harness import (
     driver,
     finish,
     run_capped,
+    run_free,
     script,
     started,
 )
@@ -38,6 +39,12 @@ def test_static_runtime_program_is_capped(program: str) -> None:
 
 def test_worker_forked_before_cuda_starts_is_capped() -> None:
     assert run_capped(driver("fork-first"), PACED_LAUNCHES).number("duty") == AT_THE_CAP
+
+
+def test_context_that_waits_for_events_is_not_billed_for_that() -> None:
+    command = driver("context-waits")
+    capped = run_capped(command, PACED_LAUNCHES).number("seconds")
+    assert capped < 1.25 * run_free(command).number("seconds")
 
 
 def test_interval_timer_does_not_defeat_the_cap() -> None:

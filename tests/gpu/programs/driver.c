@@ -9,7 +9,10 @@
 #define CALLS(X)                                                                                   \
     X(cuCtxSetCurrent)                                                                             \
     X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuEventCreate)                                                                               \
+    X(cuEventRecord)                                                                               \
     X(cuInit)                                                                                      \
+    X(cuLaunchHostFunc)                                                                            \
     X(cuLaunchKernel)                                                                              \
     X(cuMemAlloc)                                                                                  \
     X(cuMemcpyDtoH)                                                                                \
@@ -105,6 +108,26 @@ CUresult driver_launch(CUstream stream, unsigned threads, unsigned long long len
 
     launches += result == CUDA_SUCCESS;
     return result;
+}
+
+static void nap(void *unused)
+{
+    (void)unused;
+    usleep(DRIVER_HOLD_US);
+}
+
+void driver_hold_context(CUstream stream)
+{
+    static CUevent event;
+    static __typeof__(cuCtxWaitEvent) *wait; /* too new for the table's lookups */
+
+    if (!event) {
+        CHECK(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING));
+        wait = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxWaitEvent");
+    }
+    CHECK(cuLaunchHostFunc(stream, nap, NULL));
+    CHECK(cuEventRecord(event, stream));
+    REQUIRE(wait && wait(context, event) == CUDA_SUCCESS);
 }
 
 void driver_synchronize(CUstream stream)

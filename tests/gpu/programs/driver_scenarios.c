@@ -60,6 +60,21 @@ static void paced(void)
     report_duty();
 }
 
+static void context_waits(void)
+{
+    open_driver();
+    CUstream kernels = driver_new_stream(), naps = driver_new_stream();
+    double wall_s = -seconds(CLOCK_MONOTONIC);
+
+    for (int i = 0; i < PACED_LAUNCHES; i++) {
+        driver_hold_context(naps);
+        REQUIRE(driver_launch(kernels, 1, SHORT_KERNEL_NS) == CUDA_SUCCESS);
+    }
+    driver_synchronize(kernels);
+    printf("seconds %.4f\n", wall_s + seconds(CLOCK_MONOTONIC));
+    driver_verify();
+}
+
 static void count_alarm(int number)
 {
     (void)number;
@@ -174,6 +189,7 @@ static const struct {
     void (*run)(void);
 } scenarios[] = {
     {"paced", paced},
+    {"context-waits", context_waits},
     {"interval-timer", interval_timer},
     {"bad-launch", bad_launch},
     {"fork-first", fork_first},
