@@ -3,7 +3,6 @@
 #include "tests/sim/suite.h"
 
 #include <signal.h>
-#include <time.h>
 #include <unistd.h>
 
 #define CAP 0.5
@@ -188,13 +187,6 @@ Test(errors, errno_is_preserved)
                   "logging");
 }
 
-static double now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 /* One kernel of 100 ms at this cap is ten seconds of debt. */
 static struct run *signal_in_debt(const char *disposition, int signal)
 {
@@ -202,10 +194,10 @@ static struct run *signal_in_debt(const char *disposition, int signal)
                                 .env = LIST("GPUTHROTTLE_DUTY=0.01"));
     run_await_output(run, "in debt");
     usleep(200 * 1000);
-    double sent_s = now_s();
+    double sent_s = run_now_s();
     run_signal(run, signal);
     run_wait(run);
-    double taken_s = now_s() - sent_s;
+    double taken_s = run_now_s() - sent_s;
     cr_expect_lt(taken_s, 2, "signal %d took %g s to end the job", signal, taken_s);
     return run;
 }

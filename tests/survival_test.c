@@ -10,7 +10,6 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #define GROUP_CAP 0.4
@@ -23,13 +22,6 @@
 static const char *ledger_path, *state_dir;
 static struct ledger *ledger;
 static int ledger_descriptor;
-
-static double now_s(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
 
 static void open_ledger(void)
 {
@@ -70,10 +62,11 @@ static double work_s(int first, int count)
 
 static void await_work_from_all(int count, double limit_s)
 {
-    double deadline_s = now_s() + limit_s;
+    double deadline_s = run_now_s() + limit_s;
     for (int account = 0; account < count; account++)
         while (!ledger->accounts[account].work_ns) {
-            cr_assert_lt(now_s(), deadline_s, "process %d did nothing in %g s", account, limit_s);
+            cr_assert_lt(run_now_s(), deadline_s, "process %d did nothing in %g s", account,
+                         limit_s);
             usleep(1000);
         }
 }
@@ -135,7 +128,7 @@ static int resume_those_due(void)
 {
     int stopped = 0;
     for (int i = 0; i < PROCESSES; i++) {
-        if (resume_at_s[i] > now_s()) {
+        if (resume_at_s[i] > run_now_s()) {
             stopped++;
         } else if (resume_at_s[i] > 0) {
             run_signal(runs[i], SIGCONT);
@@ -158,7 +151,7 @@ static void kill_and_replace(int index)
 static void stop(int index, unsigned short *random)
 {
     run_signal(runs[index], SIGSTOP);
-    resume_at_s[index] = now_s() + (nrand48(random) % 10 ? 0.02 * erand48(random) : 0.25);
+    resume_at_s[index] = run_now_s() + (nrand48(random) % 10 ? 0.02 * erand48(random) : 0.25);
 }
 
 static void signal_at_random(void)
@@ -188,9 +181,9 @@ Test(survival, random_kills_and_stops_stall_nobody_and_leave_nothing_behind)
         start(i);
     await_work_from_all(PROCESSES, 10);
 
-    double from_s = now_s(), before_s = work_s(0, MEMBERS);
+    double from_s = run_now_s(), before_s = work_s(0, MEMBERS);
     signal_at_random();
-    expect_group_duty((work_s(0, MEMBERS) - before_s) / (now_s() - from_s));
+    expect_group_duty((work_s(0, MEMBERS) - before_s) / (run_now_s() - from_s));
     for (int i = 0; i < PROCESSES; i++) {
         int stall_ms = ledger->accounts[i].longest_stall_ticks * LEDGER_TICK_MS;
         cr_expect_leq(stall_ms, LONGEST_STALL_MS, "process %d stalled for %d ms", i, stall_ms);
@@ -211,15 +204,15 @@ Test(survival, a_crowd_that_starts_at_once_does_not_queue_and_keeps_the_cap)
     cr_assert_eq(flock(ledger_descriptor, LOCK_EX), 0);
     for (int i = 0; i < CROWD; i++)
         crowd[i] = start_process(i, false, false);
-    for (double deadline_s = now_s() + 60; ledger->arrived < CROWD; usleep(1000))
-        cr_assert_lt(now_s(), deadline_s, "only %d processes started", (int)ledger->arrived);
+    for (double deadline_s = run_now_s() + 60; ledger->arrived < CROWD; usleep(1000))
+        cr_assert_lt(run_now_s(), deadline_s, "only %d processes started", (int)ledger->arrived);
     cr_assert_eq(flock(ledger_descriptor, LOCK_UN), 0);
     await_work_from_all(CROWD, START_LIMIT_S);
 
     /* Each may run a little into debt before its first sleep, and here that adds up. */
     sleep(1);
-    double from_s = now_s(), before_s = work_s(0, CROWD);
+    double from_s = run_now_s(), before_s = work_s(0, CROWD);
     sleep(MEASURED_S);
-    expect_group_duty((work_s(0, CROWD) - before_s) / (now_s() - from_s));
+    expect_group_duty((work_s(0, CROWD) - before_s) / (run_now_s() - from_s));
     expect_clean_ending(crowd, CROWD);
 }

@@ -30,7 +30,7 @@ struct process {
 
 static struct process *processes;
 
-static double now_s(void)
+double run_now_s(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -83,7 +83,7 @@ static void read_output(struct process *process)
 
 static void pause_within_limit(struct process *process, const char *awaited)
 {
-    if (now_s() > process->deadline_s) {
+    if (run_now_s() > process->deadline_s) {
         read_output(process);
         cr_assert_fail("%s: no %s within %.0f s\nstdout:\n%s\nstderr:\n%s", process->path, awaited,
                        process->deadline_s - process->start_s, process->run.out, process->run.err);
@@ -143,7 +143,7 @@ struct run *run_start(const struct run_options *options)
     }
     char **env = environment_for(options, process->run.dir);
 
-    process->start_s = now_s();
+    process->start_s = run_now_s();
     process->deadline_s = process->start_s + (options->limit_s ?: DEFAULT_LIMIT_S);
     process->run.pid = fork();
     if (process->run.pid == 0)
@@ -180,7 +180,7 @@ struct run *run_wait(struct run *run)
 
     process->reaped = true;
     run->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    run->wall_s = now_s() - process->start_s;
+    run->wall_s = run_now_s() - process->start_s;
     run->cpu_s = seconds(usage.ru_utime) + seconds(usage.ru_stime);
     read_output(process);
     return run;

@@ -64,6 +64,9 @@ void run_await_output(struct run *run, const char *text); /* Until stdout contai
 void run_signal(struct run *run, int signal);
 struct run *run_wait(struct run *run);
 
+/* The real, monotonic clock. */
+double run_now_s(void);
+
 #define EXPECT_SUCCESS(run)                                                                        \
     cr_expect_eq((run)->status, 0, "status %d\nstdout:\n%s\nstderr:\n%s", (run)->status,           \
                  (run)->out, (run)->err)
