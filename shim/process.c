@@ -47,10 +47,17 @@ void process_read_settings(void)
     pthread_once(&once, read_settings);
 }
 
+/* The argument of start(), to which pthread_once() passes none. */
+static THREAD_LOCAL const struct resolved {
+    struct driver calls;
+    const char *missing;
+} * resolved;
+
 static void start(void)
 {
     process_read_settings();
-    const char *missing = driver_resolve(&driver);
+    driver = resolved->calls;
+    const char *missing = resolved->missing;
     if (missing)
         log_line(LOG_WARN, "the CUDA driver has no %s; running without a cap", missing);
     else
@@ -58,11 +65,18 @@ static void start(void)
     process_mode = missing ? PROCESS_OFF : PROCESS_WATCHING;
 }
 
+/* A lookup waits for the loader's lock, whose holder may be a constructor that is calling CUDA. So
+ * each early caller does its own, and none waits for another's. */
 void process_start(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (process_mode == PROCESS_UNSTARTED)
-        pthread_once(&once, start);
+    if (process_mode != PROCESS_UNSTARTED)
+        return;
+    struct resolved own = {0};
+    own.missing = driver_resolve(&own.calls);
+    resolved = &own;
+    pthread_once(&once, start);
+    resolved = NULL;
 }
 
 void process_engage(bool needed)

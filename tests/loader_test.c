@@ -12,6 +12,7 @@ static const char second[] = LOADER "/libsecond.so";
 static const char plugin[] = LOADER "/libplugin.so"; /* Depends on second and foreign. */
 static const char foreign[] = LOADER "/libforeign.so";
 static const char interposer[] = LOADER "/libinterposer.so";
+static const char eager[] = LOADER "/libeager.so";
 static const char future[] = LOADER "/future/libcuda.so.1";
 static const char on_wsl[] = "LD_LIBRARY_PATH=" LOADER "/wsl";
 static const char shim[] = SHIM_PATH;
@@ -205,6 +206,12 @@ Test(scope, plugin_keeps_its_scope_for_a_name_that_the_shim_hooks)
 
 #define FOREIGN_LOOKUPS                                                                            \
     "open", foreign, "sym", "cudnnCreate", "sym", "cuLaunchKernel", "sym", "cuGetProcAddress"
+
+Test(plugins, one_may_start_cuda_in_its_constructor_while_another_thread_does)
+{
+    struct run *run = expect_clean(RUN(.host = "lookup", .args = LIST("open", eager)));
+    cr_expect_eq(output_lines_with(run->out, "cuInit gives 0"), 2, "%s", run->out);
+}
 
 Test(lookups, foreign_symbols_are_not_swapped_beside_a_driver)
 {

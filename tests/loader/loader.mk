@@ -3,7 +3,7 @@
 
 LOADER := $(BUILD)/tests/loader
 LOADER_LIBRARIES := $(addprefix $(LOADER)/, \
-	libfirst.so libsecond.so libplugin.so libforeign.so libinterposer.so \
+	libfirst.so libsecond.so libplugin.so libforeign.so libinterposer.so libeager.so \
 	wsl/libcuda.so.1 future/libcuda.so.1)
 LOADER_CPPFLAGS := -I$(LOADER) -DINNER_DRIVER='"$(abspath $(SIM_DRIVER))"'
 
@@ -11,6 +11,7 @@ $(LOADER)/libfirst.so $(LOADER)/libsecond.so $(LOADER)/libplugin.so: tests/loade
 $(LOADER)/libplugin.so: $(LOADER)/libsecond.so $(LOADER)/libforeign.so
 $(LOADER)/libforeign.so: tests/loader/foreign.c
 $(LOADER)/libinterposer.so: tests/loader/interposer.c
+$(LOADER)/libeager.so: tests/loader/eager.c
 $(LOADER)/future/libcuda.so.1: tests/loader/future_driver.c
 $(LOADER)/wsl/libcuda.so.1: tests/loader/wsl_driver.c $(LOADER)/driver_exports.def
 
