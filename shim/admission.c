@@ -200,6 +200,10 @@ static bool wait_until_admitted(struct lane_key key, const struct work *work, st
         struct gpu *gpu = at->gpu = gpu_lock_lane(key, &at->lane);
         if (!gpu)
             return false;
+        if (!marks_order_launch(gpu, at->lane, key)) {
+            gpu_unlock(gpu);
+            continue;
+        }
         int64_t now = at->now = os_now();
         bool audited = now >= gpu->audit_due_ns;
         if (audited)

@@ -3,6 +3,7 @@
 #include "shim/marks.h"
 #include "shim/os.h"
 #include "shim/slice/claim.h"
+#include "shim/sms.h"
 
 static bool may_start_capturing(enum boundary_kind kind)
 {
@@ -13,18 +14,24 @@ static bool may_start_capturing(enum boundary_kind kind)
     return kind == BOUNDARY_CAPTURES || (kind == BOUNDARY_JOINS && program_captures);
 }
 
+static bool queues_work(enum boundary_kind kind)
+{
+    return kind == BOUNDARY_ADDS || kind == BOUNDARY_RECORDS || kind == BOUNDARY_JOINS ||
+           kind == BOUNDARY_COPIES;
+}
+
 static void close_segments(struct boundary_call *call, struct gpu *gpu, struct lane *lane,
                            struct lane_key key, enum boundary_kind kind)
 {
-    bool adds = kind == BOUNDARY_ADDS || kind == BOUNDARY_JOINS;
+    bool adds = kind == BOUNDARY_ADDS || kind == BOUNDARY_DESTROYS || kind == BOUNDARY_JOINS;
     if (lane) {
         marks_seal(gpu, lane);
         lane->loaded |= adds;
     }
     if (kind == BOUNDARY_HOLDS_ALL)
-        marks_seal_all(gpu);
+        marks_expect_wait_on_all(gpu);
     else if (adds)
-        marks_seal_implied(gpu, key);
+        marks_expect_implied_wait(gpu, key);
     else
         marks_close_own(gpu, key.context);
 
@@ -48,8 +55,11 @@ void boundary_begin(struct boundary_call *call, CUstream default_stream, CUstrea
     OS_KEEP_ERRNO;
     struct lane_key key;
     bool known = gpu_lane_key(stream ? stream : default_stream, &key) == CUDA_SUCCESS;
-    if (known && process_settings.slice && (kind == BOUNDARY_ADDS || kind == BOUNDARY_COPIES))
+    if (known && process_settings.slice &&
+        (kind == BOUNDARY_ADDS || kind == BOUNDARY_DESTROYS || kind == BOUNDARY_COPIES))
         call->claim = claim_beside_cuts(key);
+    if (known && kind == BOUNDARY_DESTROYS)
+        sms_forget_stream(key);
     call->spares_legacy_stream = may_start_capturing(kind);
     struct lane *lane;
     struct gpu *gpu = known ? gpu_lock_existing(key, &lane) : NULL;
@@ -60,6 +70,8 @@ void boundary_begin(struct boundary_call *call, CUstream default_stream, CUstrea
             meter_note_record(&gpu->meter, lane, event);
         else
             close_segments(call, gpu, lane, key, kind);
+        if (queues_work(kind))
+            marks_seal_implied(gpu, key);
         gpu_unlock(gpu);
     }
     if (call->spares_legacy_stream)

@@ -8,7 +8,8 @@
 #include "shim/process.h"
 
 enum boundary_kind {
-    BOUNDARY_ADDS,      /* queues something else on the stream, or destroys it */
+    BOUNDARY_ADDS,      /* queues something else on the stream */
+    BOUNDARY_DESTROYS,  /* destroys it, after which its handle may be reused */
     BOUNDARY_RECORDS,   /* records an event, which other streams may wait for; ends nothing */
     BOUNDARY_JOINS,     /* waits for an event, which may draw the stream into a capture */
     BOUNDARY_HOLDS_ALL, /* makes every stream of some context wait for an event */

@@ -14,7 +14,7 @@
 
 static _Atomic int64_t grace_until_ns;
 
-static void note(void)
+void interrupt_hurry(void)
 {
     grace_until_ns = os_now() + GRACE_NS;
 }
@@ -25,7 +25,7 @@ void interrupt_sleep(int64_t ns)
     bool asked_to_end = os_sleep(ns);
     process_in_hook = true;
     if (asked_to_end)
-        note();
+        interrupt_hurry();
 }
 
 bool interrupt_grace_lasts(int64_t now)
@@ -52,7 +52,7 @@ static void note_and_relay(int signal, siginfo_t *info, void *context)
 {
     /* GCC reads an atomic pointer plainly when it is called in place. */
     handler *programs = atomic_load(&relays[signal == SIGTERM].programs);
-    note();
+    interrupt_hurry();
     programs(signal, info, context);
 }
 

@@ -10,6 +10,9 @@
 
 bool interrupt_grace_lasts(int64_t now);
 
+/* Starts that while, as such a signal does. */
+void interrupt_hurry(void);
+
 /* os_sleep() for a hook, taking note of such a signal. A handler may call CUDA meanwhile, or never
  * return, so the caller must hold no lock. */
 void interrupt_sleep(int64_t ns);

@@ -23,7 +23,7 @@ static void begin_teardown(struct gpu *gpu)
 static void drop_code_of(CUcontext context)
 {
     if (process_settings.slice && context) {
-        twin_forget_context(context);
+        twin_forget_context(context, false);
         catalog_forget_context(context);
     }
 }
@@ -112,15 +112,33 @@ static void leave_green(struct lifetime_call *call, CUgreenCtx green)
 }
 
 /* Twins and detours end with the primary context, and cannot be met anew as events are. So with
- * those, a retain must not revive it before we have seen it end. */
+ * those, a retain must not revive it before we have seen it end. Releases go in turn in any case,
+ * so that the one that we take for the last is the last to reach the driver. */
 static void take_turn_at_primaries(struct lifetime_call *call, enum lifetime_event event)
 {
     call->has_turn = (process_settings.slice || process_settings.sms) &&
                      (event >= LIFETIME_PRIMARY_RETAINED || event == LIFETIME_GREEN_CONTEXT_ENDS);
+    call->has_turn |= event == LIFETIME_PRIMARY_RELEASED && gpu_at(call->device);
     if (call->has_turn) {
         call->cancel_state = os_disable_cancel();
         pthread_mutex_lock(&primaries_lock);
     }
+}
+
+/* Launches pass unmetered during a teardown, so a release that leaves a holder has none. */
+static void begin_release(struct lifetime_call *call, CUdevice device)
+{
+    call->releases = true;
+    int held = device >= 0 && device < MAX_DEVICES && holders[device] > 0 ? holders[device]-- : 0;
+    if (held > 1)
+        return;
+    call->gpu = leave_primary(device, false);
+    if (!held)
+        return;
+    if (process_settings.slice)
+        twin_forget_context(primaries[device], true);
+    /* Our green context holds the primary one too, and must not keep it alive. */
+    sms_abandon(device);
 }
 
 void lifetime_begin(struct lifetime_call *call, enum lifetime_event event, void *handle,
@@ -162,11 +180,7 @@ void lifetime_begin(struct lifetime_call *call, enum lifetime_event event, void 
         sms_abandon(device);
         break;
     case LIFETIME_PRIMARY_RELEASED:
-        call->gpu = leave_primary(device, false);
-        call->releases = true;
-        /* Our green context holds the primary one too, and must not keep it alive. */
-        if (device >= 0 && device < MAX_DEVICES && holders[device] > 0 && --holders[device] == 0)
-            sms_abandon(device);
+        begin_release(call, device);
         break;
     }
 }
@@ -189,11 +203,11 @@ static bool is_active(CUdevice device)
 
 static void see_whether_primary_ended(const struct lifetime_call *call)
 {
-    struct gpu *gpu = call->gpu;
+    struct gpu *gpu = call->releases ? gpu_at(call->device) : call->gpu;
     if (!gpu && !(call->releases && process_settings.slice))
         return;
     bool ended = !is_active(call->device);
-    bool maybe_reborn = retains_begun != call->retains_ended;
+    bool maybe_reborn = call->gpu && retains_begun != call->retains_ended;
     if (ended)
         drop_primary_code(call->device);
     if (!gpu)
@@ -201,7 +215,7 @@ static void see_whether_primary_ended(const struct lifetime_call *call)
     gpu_lock(gpu);
     if (ended || maybe_reborn)
         drop_all_contexts(gpu, false);
-    gpu->teardowns--;
+    gpu->teardowns -= call->gpu != NULL;
     gpu_unlock(gpu);
 }
 

@@ -144,17 +144,68 @@ static void expect_a_wait(struct gpu *gpu, struct lane *lane)
     lane->loaded = true;
 }
 
-void marks_seal_implied(struct gpu *gpu, struct lane_key key)
+static bool just_one_is_legacy(struct lane_key a, struct lane_key b)
 {
-    for (int i = 0; i < gpu->meter.lane_count; i++) {
-        const struct lane_key *other = &gpu->meter.keys[i];
-        if (other->context == key.context &&
-            (other->stream == CU_STREAM_LEGACY) != (key.stream == CU_STREAM_LEGACY))
-            expect_a_wait(gpu, &gpu->meter.lanes[i]);
-    }
+    return a.context == b.context &&
+           (a.stream == CU_STREAM_LEGACY) != (b.stream == CU_STREAM_LEGACY);
 }
 
-void marks_seal_all(struct gpu *gpu)
+static bool is_blocking(CUstream stream)
+{
+    unsigned flags = 0;
+    return stream == CU_STREAM_LEGACY || driver.cuStreamGetFlags(stream, &flags) != CUDA_SUCCESS ||
+           !(flags & CU_STREAM_NON_BLOCKING);
+}
+
+/* For a blocking stream. Returns when the work that it waits for is forecast to end. */
+static int64_t seal_awaited_lanes(struct gpu *gpu, struct lane_key key)
+{
+    int64_t until_ns = 0;
+    for (int i = 0; i < gpu->meter.lane_count; i++) {
+        struct lane_key other = gpu->meter.keys[i];
+        struct lane *lane = &gpu->meter.lanes[i];
+        if (!just_one_is_legacy(key, other) || !lane->blocking)
+            continue;
+        until_ns = max64(until_ns, lane->until_ns);
+        if (!lane->open.launches)
+            continue;
+        if (can_name(lane) && (!other.thread || other.thread == process_thread_id()))
+            marks_seal(gpu, lane);
+        else
+            meter_write_off(&gpu->meter, lane_take_open(lane));
+    }
+    return until_ns;
+}
+
+/* A capturing stream queues nothing. */
+void marks_seal_implied(struct gpu *gpu, struct lane_key key)
+{
+    if (!driver_may_be_capturing(key.stream) && is_blocking(key.stream))
+        seal_awaited_lanes(gpu, key);
+}
+
+/* With no segment open, the handle may have passed to another stream. */
+bool marks_order_launch(struct gpu *gpu, struct lane *lane, struct lane_key key)
+{
+    unsigned generation = lane->generation;
+    if (!lane->open.launches)
+        lane->blocking = is_blocking(key.stream);
+    int64_t after_ns = lane->blocking ? seal_awaited_lanes(gpu, key) : 0;
+    if (lane->generation != generation)
+        return false;
+    if (after_ns > lane->until_ns)
+        lane->after_ns = max64(lane->after_ns, after_ns);
+    return true;
+}
+
+void marks_expect_implied_wait(struct gpu *gpu, struct lane_key key)
+{
+    for (int i = 0; i < gpu->meter.lane_count; i++)
+        if (just_one_is_legacy(key, gpu->meter.keys[i]))
+            expect_a_wait(gpu, &gpu->meter.lanes[i]);
+}
+
+void marks_expect_wait_on_all(struct gpu *gpu)
 {
     for (int i = 0; i < gpu->meter.lane_count; i++)
         if (gpu->meter.lanes[i].context)

@@ -18,12 +18,20 @@ void marks_seal(struct gpu *gpu, struct lane *lane);
 /* Ends the open segments that the calling thread has left in a context, before it stops to wait. */
 void marks_close_own(struct gpu *gpu, CUcontext context);
 
-/* The legacy stream and the blocking streams wait for each other, so something queued on one may
- * also come before the next launch on the other. */
+/* The legacy stream and the blocking streams wait for each other. So before anything is queued on
+ * one, this ends the open segments on the other, whichever thread's they are. A mark that came
+ * later would wait for that work, which may in turn be waiting for the program to get past it. */
 void marks_seal_implied(struct gpu *gpu, struct lane_key key);
 
+/* The same before a launch, which is then forecast to start after that other work. False if its
+ * lane has been retired meanwhile. */
+bool marks_order_launch(struct gpu *gpu, struct lane *lane, struct lane_key key);
+
+/* A copy or a wait queued on one of those may also come before the next launch on the other. */
+void marks_expect_implied_wait(struct gpu *gpu, struct lane_key key);
+
 /* Likewise when it may come before the next launch on any stream. */
-void marks_seal_all(struct gpu *gpu);
+void marks_expect_wait_on_all(struct gpu *gpu);
 
 /* Waits, for a limited time, until no mark is being recorded on the lane; or on any, if NULL. */
 void marks_await_recorders(struct gpu *gpu, const struct lane *lane);

@@ -20,6 +20,7 @@ struct detour {
     CUstream green;
     CUevent out, back;
     struct lane_key from;
+    bool orphaned; /* that stream has been destroyed */
     uint64_t used_at;
     atomic_int takers; /* raised under the lock; lowering it publishes the taker's calls */
 };
@@ -135,12 +136,14 @@ static struct detour *make_detour(CUdevice device, CUcontext primary)
 
 static bool comes_from(const struct detour *detour, struct lane_key key)
 {
-    return detour->from.stream == key.stream && detour->from.thread == key.thread;
+    return !detour->orphaned && detour->from.stream == key.stream &&
+           detour->from.thread == key.thread;
 }
 
 /* Threads that launch on one stream share its detour, or their kernels would overlap. They can
  * share the events too, as a later record stands for all the work that an earlier one did. A detour
- * stays in a capture even if its stream is destroyed and the handle reused. Needs the lock. */
+ * stays in a capture even if its stream is destroyed, and we see no destruction before the first
+ * launch outside one. Needs the lock. */
 static struct detour *find_detour(CUdevice device, struct lane_key key)
 {
     struct device *known = &devices[device];
@@ -176,6 +179,7 @@ static struct detour *take_detour(struct lane_key key)
     if (detour) {
         if (detour->takers++ == 0) /* other takers read it without the lock */
             detour->from = key;
+        detour->orphaned = false;
         detour->used_at = ++devices[device].uses;
     }
     pthread_mutex_unlock(&lock);
@@ -208,6 +212,18 @@ void sms_end_detour(struct detour *detour)
         driver.cuStreamWaitEvent(detour->from.stream, detour->back, 0) != CUDA_SUCCESS)
         driver.cuStreamSynchronize(detour->green);
     detour->takers--;
+}
+
+void sms_forget_stream(struct lane_key key)
+{
+    CUdevice device = sms_wanted() ? lifetime_device_of_primary(key.context) : -1;
+    if (device < 0)
+        return;
+    struct device *known = &devices[device];
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < known->detour_count; i++)
+        known->detours[i].orphaned |= comes_from(&known->detours[i], key);
+    pthread_mutex_unlock(&lock);
 }
 
 void sms_abandon(CUdevice device)

@@ -9,6 +9,7 @@
 #define SHIM_SMS_H
 
 #include "shim/driver/cuda_types.h"
+#include "shim/meter/lane.h"
 #include "shim/process.h"
 
 struct detour;
@@ -23,6 +24,9 @@ static inline bool sms_wanted(void)
 struct detour *sms_begin_detour(CUstream stream);
 CUstream sms_stream(const struct detour *detour);
 void sms_end_detour(struct detour *detour);
+
+/* Before a stream is destroyed. The next with its handle must not queue behind its kernels. */
+void sms_forget_stream(struct lane_key key);
 
 /* Before the device's primary context is reset, or released by its last holder. */
 void sms_abandon(CUdevice device);

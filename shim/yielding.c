@@ -39,6 +39,21 @@ static bool runs_out_of_patience(struct gpu *gpu, int64_t now)
     return now - max64(yielding->draining_since_ns, gpu->meter.until_ns) > PATIENCE_NS;
 }
 
+/* Such as behind a kernel that runs for as long as the program does. */
+static bool is_parked(struct lane *lane, int64_t now)
+{
+    const struct mark *oldest = lane_mark(lane, 0);
+    return now - max64(oldest->recorded_ns, oldest->due_ns) > PATIENCE_NS;
+}
+
+static bool has_work_in_flight(struct meter *meter, const struct lane *own, int64_t now)
+{
+    for (struct lane *lane = meter->lanes; lane < meter->lanes + meter->lane_count; lane++)
+        if (lane->count && (lane == own || !is_parked(lane, now)))
+            return true;
+    return own->open.launches;
+}
+
 struct yield_step yielding_next(struct gpu *gpu, struct lane *lane, const struct outlook *outlook,
                                 int64_t now)
 {
@@ -47,7 +62,7 @@ struct yield_step yielding_next(struct gpu *gpu, struct lane *lane, const struct
         .now = now,
         .until_ns = gpu->meter.until_ns,
         .end_ns = outlook->start_ns + outlook->mean_ns,
-        .in_flight = lane->open.launches || meter_has_marks(&gpu->meter),
+        .in_flight = has_work_in_flight(&gpu->meter, lane, now),
     };
     if (yielding->billed_ns != gpu->meter.billed_until_ns || !meter_has_marks(&gpu->meter)) {
         yielding->billed_ns = gpu->meter.billed_until_ns;

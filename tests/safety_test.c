@@ -43,6 +43,12 @@ Test(waits, a_kernel_released_after_host_work_does_not_stall_longer_each_round)
     EXPECT_FIGURE(run, "worst_later_ms", 0, 20, "settled");
 }
 
+Test(waits, our_events_add_no_wait_between_the_legacy_stream_and_a_blocking_one)
+{
+    foreach (way, "synchronise", "other-thread", "event", "poll")
+        expect_clean(SCENARIO("implicit-order", way, CAPPED));
+}
+
 Test(waits, synchronising_never_sleeps_for_debt)
 {
     foreach (way, "stream", "context", "context_v2", "event", "copy", "query")
@@ -78,6 +84,13 @@ static void expect_capped_without_leak(struct run *run, const char *label)
 Test(lifetimes, a_release_that_is_not_the_last_leaks_no_events)
 {
     expect_capped_without_leak(SCENARIO("share-primary", "", CAPPED), "release");
+}
+
+Test(lifetimes, releases_by_other_threads_neither_lift_the_cap_nor_leak_events)
+{
+    struct run *run = expect_clean(REAL_SCENARIO("borrow-primary", "", "GPUTHROTTLE_DUTY=0.2"));
+    EXPECT_FIGURE(run, "duty", 0.05, 0.23, "borrowers");
+    EXPECT_FIGURE(run, "live_events", 0, 32, "borrowers");
 }
 
 Test(lifetimes, a_last_release_that_races_a_retain_uses_no_dead_event)

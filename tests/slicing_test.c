@@ -34,6 +34,11 @@ Test(blocks, constants_are_copied_before_each_launch)
     EXPECT_FIGURE(run, "stale", 0, 0, "constants");
 }
 
+Test(blocks, all_get_the_arguments_as_they_were_at_the_launch)
+{
+    EXPECT_NEAR(expect_clean(CUTTING("overwrite-argument", "", SLICED)), "work", 1, 0.01, "work");
+}
+
 Test(blocks, the_limit_on_shared_memory_follows_the_originals)
 {
     EXPECT_FIGURE(expect_clean(CUTTING("shared-memory", "", SLICED)), "pieces", 20, 70, "raised");
@@ -106,6 +111,12 @@ Test(twins, end_with_their_code_or_context_and_leak_nothing)
         EXPECT_FIGURE(run, "wrong_rounds", 0, 0, way);
         EXPECT_FIGURE(run, "live_modules", 0, 0, way);
     }
+}
+
+Test(twins, outlast_a_cut_launch_whose_code_another_thread_ends)
+{
+    foreach (way, "module", "reset", "release")
+        expect_clean(CUTTING("end-during-launch", way, SLICED, HALF));
 }
 
 /* A launch that finds another thread compiling the twin goes whole. */

@@ -53,6 +53,11 @@ Test(sms, kernels_that_threads_launch_on_one_stream_never_overlap)
     EXPECT_FIGURE(expect_clean(CONFINED("one-stream", QUARTER)), "time_each", 1, 1.1, "threads");
 }
 
+Test(sms, a_new_stream_does_not_queue_behind_its_handles_last_owner)
+{
+    expect_count(expect_clean(CONFINED("busy-handle", QUARTER)), 32, "busy handle");
+}
+
 Test(sms, a_new_stream_does_not_inherit_the_capture_of_its_handles_last_owner)
 {
     expect_count(expect_clean(CONFINED("reused-handle", QUARTER)), 32, "reused handle");

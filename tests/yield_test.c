@@ -41,6 +41,13 @@ Test(yield, runs_at_full_speed_on_a_free_gpu)
         EXPECT_FIGURE(yielding(beside(load, "")), "work0", 0.95 * free_work(load), 10, load);
 }
 
+Test(yield, is_not_held_back_by_a_kernel_of_its_own_that_never_ends)
+{
+    struct run *run =
+        RUN(.host = "safety", .args = LIST("parked"), .env = LIST(YIELDING), VIRTUAL_TIME);
+    EXPECT_FIGURE(expect_clean(run), "speed", 0.9, 1, "beside a parked stream");
+}
+
 Test(yield, keeps_a_renderer_on_time_and_takes_the_rest)
 {
     foreach (load, LOADS) {

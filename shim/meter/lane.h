@@ -70,6 +70,7 @@ struct lane {
     bool recording;      /* a thread is recording the newest mark, without the lock */
     bool chained;        /* only launches of the open segment follow the newest mark */
     bool loaded;         /* a copy or a wait has been queued since the newest mark */
+    bool blocking;       /* it is the legacy stream, or one that takes turns with that */
     bool stalled;        /* we gave up waiting for the oldest mark */
 
     bool abandoned; /* its open segment was written off for lack of a mark */

@@ -247,6 +247,7 @@ bool launcher_try(const struct request *request, CUstream stream, struct work *w
         work->refusal = prepare(&cut, request, stream, work);
     if (!cut.values) {
         claim_end(cut.claim);
+        twin_let_go();
         return false;
     }
 
@@ -258,5 +259,6 @@ bool launcher_try(const struct request *request, CUstream stream, struct work *w
         account(&cut, work);
     else
         work->refusal = REFUSAL_TWIN_FAILED;
+    twin_let_go();
     return cut.launched > 0;
 }

@@ -47,8 +47,10 @@ static bool lay_out(struct ptx_scan *scan, const struct ptx_type *type,
         return refuse(scan, PTX_TEXT("a parameter's .align"));
     size_t *offset = &plan->parameter_offsets.at[plan->parameter_offsets.count - 1];
     *offset = (*offset + alignment - 1) & ~(alignment - 1);
-    size_t end = *offset + declarator->elements * type->size;
-    return PTX_APPEND(plan->parameter_offsets, end, plan->refusal);
+    size_t size = declarator->elements * type->size;
+    size_t end = *offset + size;
+    return PTX_APPEND(plan->parameter_sizes, size, plan->refusal) &&
+           PTX_APPEND(plan->parameter_offsets, end, plan->refusal);
 }
 
 /* Between the parentheses. */

@@ -124,4 +124,5 @@ void ptx_plan_free(struct ptx_plan *plan)
     free(plan->reached.at);
     free(plan->edits.at);
     free(plan->parameter_offsets.at);
+    free(plan->parameter_sizes.at);
 }

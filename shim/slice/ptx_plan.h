@@ -59,7 +59,7 @@ struct ptx_plan {
     struct ptx_use *uses; /* one for each item */
     PTX_ARRAY(uint32_t) reached;
     PTX_ARRAY(struct ptx_edit) edits;
-    PTX_ARRAY(size_t) parameter_offsets;
+    PTX_ARRAY(size_t) parameter_offsets, parameter_sizes;
 };
 
 static inline uint32_t ptx_index(const struct ptx_plan *plan, const struct ptx_item *item)

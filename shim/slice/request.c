@@ -1,6 +1,7 @@
 #include "shim/slice/request.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define MOST_GRID_X INT32_MAX
 #define MOST_GRID_YZ UINT16_MAX
@@ -67,14 +68,22 @@ void **request_values(const struct request *request, const struct rewritten *rew
                       struct twin_piece *piece)
 {
     size_t count = rewritten->parameter_count;
-    char *buffer = packed_buffer(request->extra, rewritten->parameter_offsets[count]);
+    const size_t *offsets = rewritten->parameter_offsets;
+    char *buffer = packed_buffer(request->extra, offsets[count]);
     if (count && !request->values && !buffer)
         return NULL;
-    void **values = (void **)calloc(count + 1, sizeof(*values));
+    void **values = (void **)malloc((count + 1) * sizeof(*values) + offsets[count]);
     if (!values)
         return NULL;
-    for (size_t i = 0; i < count; i++)
-        values[i] = buffer ? buffer + rewritten->parameter_offsets[i] : request->values[i];
+    char *copies = (char *)(values + count + 1);
+    for (size_t i = 0; i < count; i++) {
+        const void *value = buffer ? buffer + offsets[i] : request->values[i];
+        if (!value) {
+            free((void *)values);
+            return NULL;
+        }
+        values[i] = memcpy(copies + offsets[i], value, rewritten->parameter_sizes[i]);
+    }
     values[count] = piece;
     return values;
 }

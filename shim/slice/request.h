@@ -9,7 +9,8 @@
  * that says so. */
 enum refusal_kind request_check(const struct request *request, uint64_t *blocks);
 
-/* Pointers to the twin's parameters, for the caller to free; NULL if they cannot be told. */
+/* Pointers to the twin's parameters, for the caller to free; NULL if they cannot be told. They are
+ * copies, as the kernel may overwrite the program's own before its last piece is launched. */
 void **request_values(const struct request *request, const struct rewritten *rewritten,
                       struct twin_piece *piece);
 

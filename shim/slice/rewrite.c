@@ -38,7 +38,8 @@ bool rewrite_kernel(const char *ptx, const char *kernel, rewrite_locate *locate,
         result->ptx = ptx_emit(&plan);
         result->parameter_count = plan.parameter_offsets.count - 1;
         result->parameter_offsets = plan.parameter_offsets.at;
-        plan.parameter_offsets.at = NULL;
+        result->parameter_sizes = plan.parameter_sizes.at;
+        plan.parameter_offsets.at = plan.parameter_sizes.at = NULL;
     }
     ptx_plan_free(&plan);
     if (!result->ptx)
@@ -52,6 +53,7 @@ void rewrite_free(struct rewritten *rewritten)
         free(rewritten->constants[i].name);
     free(rewritten->constants);
     free(rewritten->parameter_offsets);
+    free(rewritten->parameter_sizes);
     free(rewritten->ptx);
     *rewritten = (struct rewritten){0};
 }

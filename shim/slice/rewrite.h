@@ -32,6 +32,7 @@ struct rewritten {
     char *ptx;
     size_t parameter_count;    /* the original's */
     size_t *parameter_offsets; /* of each in a packed buffer, then the end of the last */
+    size_t *parameter_sizes;
     size_t constant_count;
     struct rewritten_constant *constants;
 };

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "shim/driver/driver.h"
+#include "shim/interrupt.h"
 #include "shim/os.h"
 #include "shim/slice/catalog.h"
 
@@ -20,6 +21,8 @@ static int twin_count;
 
 /* Raised before twins leave the table, so a context that misses its twins there sees this. */
 static atomic_int unloaders;
+
+static THREAD_LOCAL struct twin *held;
 
 static bool succeeds(struct twin *twin, const char *call, CUresult result)
 {
@@ -71,10 +74,26 @@ static struct twin *look_up(CUfunction launched, CUcontext context)
     return twin;
 }
 
+/* Needs the lock. */
+static struct twin *hold(struct twin *twin)
+{
+    if (twin)
+        twin->users++;
+    return held = twin;
+}
+
+void twin_let_go(void)
+{
+    if (held)
+        held->users--;
+    held = NULL;
+}
+
 struct twin *twin_find(CUfunction launched, CUcontext context)
 {
+    twin_let_go();
     pthread_mutex_lock(&lock);
-    struct twin *twin = look_up(launched, context);
+    struct twin *twin = hold(look_up(launched, context));
     bool has_room = twin_count < MOST_TWINS;
     pthread_mutex_unlock(&lock);
     struct twin *made = twin || !has_room ? NULL : calloc(1, sizeof(*made));
@@ -91,6 +110,7 @@ struct twin *twin_find(CUfunction launched, CUcontext context)
         twin = *bucket_of(launched) = made;
         twin_count++;
     }
+    hold(twin);
     pthread_mutex_unlock(&lock);
     if (twin != made)
         free(made);
@@ -196,10 +216,25 @@ static struct twin *take_out(const void *owner, CUcontext context)
     return taken;
 }
 
+/* A user that has jumped out of its launch never lets go, and its twin is then leaked. */
+static bool outlasts_users(const struct twin *twin, int64_t from)
+{
+    while (twin->users && os_now() - from < UNLOAD_PATIENCE_NS) {
+        interrupt_hurry();
+        os_sleep(UNLOAD_POLL_NS);
+    }
+    return !twin->users;
+}
+
 static void free_all(struct twin *twin, bool unloads)
 {
+    int64_t from = os_now();
     for (struct twin *next; twin; twin = next) {
         next = twin->next;
+        if (twin == held) /* a handler has left the launch, perhaps by exit() */
+            twin_let_go();
+        if (!outlasts_users(twin, from))
+            continue;
         if (unloads && twin->module)
             driver_unload_module(twin->context, twin->module);
         rewrite_free(&twin->rewritten);
@@ -216,9 +251,9 @@ void twin_forget_owner(void *owner)
 }
 
 /* A program may unload a library in one thread while it ends a context in another. */
-void twin_forget_context(CUcontext context)
+void twin_forget_context(CUcontext context, bool may_survive)
 {
-    free_all(take_out(NULL, context), false);
+    free_all(take_out(NULL, context), may_survive);
     for (int64_t from = os_now(); unloaders && os_now() - from < UNLOAD_PATIENCE_NS;)
         os_sleep(UNLOAD_POLL_NS);
 }

@@ -1,8 +1,8 @@
 /* For each kernel that has been launched with a large grid, its twin, or why it has none.
  *
  * Any thread may call. The table has a lock of its own, which may be taken with a GPU's lock held.
- * A twin lasts until its kernel's code or context ends, which the program cannot bring about while
- * it launches that kernel. */
+ * A twin lasts until its kernel's code or context ends. Another thread may bring that about during
+ * a cut launch, which would have returned long before. It then hurries that launch and waits. */
 #ifndef SHIM_SLICE_TWIN_H
 #define SHIM_SLICE_TWIN_H
 
@@ -19,6 +19,7 @@ struct twin {
     CUcontext context;
     void *owner; /* the module or library */
     CUfunction original;
+    atomic_int users; /* raised under the table's lock; lowering it publishes the user's calls */
 
     /* Whoever takes the state from FOUND to BUILDING writes the rest, and then publishes it. */
     _Atomic enum twin_state state;
@@ -32,8 +33,10 @@ struct twin {
     atomic_bool awaits_host;     /* a piece of it did not end until its launch returned */
 };
 
-/* Cheap, and compiles nothing. `context` is the current one. NULL if the table is full. */
+/* Cheap, and compiles nothing. `context` is the current one. NULL if the table is full.
+ * The thread holds the twin until it lets go or finds another, as after a jump out of a handler. */
 struct twin *twin_find(CUfunction launched, CUcontext context);
+void twin_let_go(void);
 
 /* Compiles the twin if nobody has. False if it is refused, or another thread is still at it. */
 bool twin_build(struct twin *twin);
@@ -44,7 +47,7 @@ struct refusal twin_refusal(CUfunction launched);
 /* Before the module or library is unloaded. */
 void twin_forget_owner(void *owner);
 
-/* The context is ending, and takes the twins' modules with it. */
-void twin_forget_context(CUcontext context);
+/* The context is ending and takes the twins' modules with it, unless it `may_survive`. */
+void twin_forget_context(CUcontext context, bool may_survive);
 
 #endif

@@ -26,6 +26,11 @@ def test_kernel_that_waits_for_a_later_launch_is_released(rounds: int, queued: i
     run_capped(built("release", str(rounds), str(queued)), rounds * (queued + 2), limit_s=10)
 
 
+@pytest.mark.alone
+def test_blocking_stream_is_not_made_to_wait_for_a_later_legacy_kernel() -> None:
+    run_capped(built("implicit"), launches=80, limit_s=10)
+
+
 def test_failed_launch_returns_the_drivers_code() -> None:
     command = driver("bad-launch")
     outcome = run_capped(command, launches=40)

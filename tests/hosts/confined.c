@@ -146,6 +146,19 @@ static int reuse_a_handle_during_a_capture(void)
     return count;
 }
 
+/* It hangs if the second stream's kernel is queued behind the first's. */
+static int reuse_a_busy_handle(void)
+{
+    host_open(0);
+    CUstream stream = host_stream(CU_STREAM_NON_BLOCKING);
+    CHECK(host_launch(host_kernel(SIM_KERNEL_WAITS), stream, SIM_US));
+    CHECK(cuStreamDestroy_v2(stream));
+    REQUIRE(host_stream(CU_STREAM_NON_BLOCKING) == stream);
+    CHECK(host_launch(host_kernel(SIM_KERNEL_RELEASES), stream, SIM_US));
+    CHECK(cuCtxSynchronize());
+    return multiprocessors_on(stream);
+}
+
 /* The program's own green context keeps the primary one alive between its users. */
 static int release_without_ending(void)
 {
@@ -187,6 +200,7 @@ static const struct {
     {"own-context", use_own_context},     {"order", keep_stream_order},
     {"one-stream", share_a_stream},       {"reused-handle", reuse_a_handle_during_a_capture},
     {"survives", release_without_ending}, {"attach", attach_memory},
+    {"busy-handle", reuse_a_busy_handle},
 };
 
 int main(int argc, char **argv)

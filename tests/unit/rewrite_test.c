@@ -77,12 +77,13 @@ Test(rewrite, every_block_finds_its_place_in_the_true_grid)
 
 Test(rewrite, parameters_are_laid_out_as_the_driver_packs_them)
 {
-    static const size_t offsets[] = {0, 8, 16, 32, 52, 56, 59};
+    static const size_t offsets[] = {0, 8, 16, 32, 52, 56, 59}, sizes[] = {1, 8, 2, 18, 4, 3};
     rewrite(PTX_HEADER ".entry k(.param .u8 a, .param .u64 .ptr .global .align 1 b, .param .u16 c,"
                        ".param .align 16 .b8 d[0x12], .param.f32 e, .param .b8 f[3])"
                        ".reqntid 128, 1, 1 .maxnreg 40 .pragma \"nounroll\"; { ret; }");
     cr_assert_eq(twin.parameter_count, 6);
     cr_expect_arr_eq(twin.parameter_offsets, offsets, sizeof offsets);
+    cr_expect_arr_eq(twin.parameter_sizes, sizes, sizeof sizes);
     expect_text(".reqntid 128, 1, 1 .maxnreg 40");
     assemble(twin.ptx, "k");
 

@@ -3,15 +3,6 @@
  * QUEUED more kernels line up behind the waiting one before the release is launched. */
 #include "tests/gpu/programs/runtime.cuh"
 
-/* Giving up turns a deadlock into a failure, and leaves the card usable. */
-__global__ void await_release(volatile unsigned *flag, unsigned round, unsigned *released)
-{
-    for (unsigned long long start = now_ns(); *flag < round;)
-        if (now_ns() - start > 5000000000ull)
-            return;
-    ++*released;
-}
-
 __global__ void release(volatile unsigned *flag, unsigned round)
 {
     spin(200);

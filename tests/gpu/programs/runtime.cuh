@@ -52,6 +52,15 @@ __global__ void tick_kernel(unsigned *counter, unsigned us)
     spin(us);
 }
 
+/* Giving up turns a deadlock into a failure, and leaves the card usable. */
+__global__ void await_release(volatile unsigned *flag, unsigned round, unsigned *released)
+{
+    for (unsigned long long start = now_ns(); *flag < round;)
+        if (now_ns() - start > 5000000000ull)
+            return;
+    ++*released;
+}
+
 inline void tick(unsigned *counter, unsigned us, int times, cudaStream_t stream = 0)
 {
     for (int i = 0; i < times; i++) {

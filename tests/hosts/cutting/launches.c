@@ -136,3 +136,18 @@ void turn_short(const char *variant)
                                        by_grid ? GRID_WAVE_NS : GRID_WAVE_NS / FACTOR));
     printf("long_again_cut=%d\n", count_cut(10, kernel, large, GRID_WAVE_NS));
 }
+
+/* The first argument lies in memory that the kernel's first blocks overwrite. */
+void overwrite_argument(const char *variant)
+{
+    (void)variant;
+    static struct sim_truth truth;
+    struct sim_record record = {.constant = GRID_WAVE_NS}, *pointer = &record;
+    CUlaunchConfig config = grid_lasting(LONG_NS, NULL);
+    CHECK(cuLaunchKernelEx(&config, grid_kernel(GRID_PTX, GRID_KERNEL),
+                           (void *[]){&record.constant, (void *)&pointer}, NULL));
+    CHECK(cuCtxSynchronize());
+    REQUIRE(record.pieces > 1 && record.constant != GRID_WAVE_NS);
+    sim_truth(0, &truth);
+    printf("work=%.3f\n", (double)truth.work_ns / LONG_NS);
+}

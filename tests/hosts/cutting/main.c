@@ -14,6 +14,8 @@ static const struct {
     {"interrupt", interrupt_one_kernel},
     {"jump", jump_out_of_one_kernel},
     {"end-code", end_code},
+    {"end-during-launch", end_code_during_launch},
+    {"overwrite-argument", overwrite_argument},
     {"threads", launch_from_threads},
     {"fail-twin", fail_twin},
     {"reason", give_reason},

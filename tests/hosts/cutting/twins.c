@@ -170,6 +170,33 @@ void intrude(const char *way)
     sim_run_threads(2, cut_or_intrude, (void *)way);
 }
 
+static void cut_or_end(int index, void *way)
+{
+    static CUfunction kernel;
+    if (index == 0) {
+        host_open(0);
+        CHECK(cuDevicePrimaryCtxRelease(0));
+        kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
+        REQUIRE(grid_run(kernel, 30 * SIM_SECOND, NULL).pieces > 1);
+        return;
+    }
+    CUmodule module;
+    while (sim_calls("cuLaunchKernel") < 10)
+        sim_host_work(SIM_MS);
+    CHECK(cuFuncGetModule(&module, kernel));
+    if (strcmp(way, "module") == 0)
+        CHECK(cuModuleUnload(module));
+    else
+        CHECK(strcmp(way, "reset") == 0 ? cuDevicePrimaryCtxReset(0)
+                                        : cuDevicePrimaryCtxRelease(0));
+}
+
+/* As a runtime's exit handler does, when an uncut launch would long have returned. */
+void end_code_during_launch(const char *way)
+{
+    sim_run_threads(2, cut_or_end, (void *)way);
+}
+
 /* The function is a module's or a library's. */
 void launch_in_wrong_context(const char *way)
 {

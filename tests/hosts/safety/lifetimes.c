@@ -1,6 +1,8 @@
 /* Contexts, streams, modules and graphs that end with work in flight, and whose handles return. */
 #include "tests/hosts/safety/safety.h"
 
+#include <stdatomic.h>
+
 enum { CONTEXT_ROUNDS = 30, OWN_EVENTS = 32, CHURN_ROUNDS = 200 };
 #define KERNEL_NS (100 * SIM_US)
 
@@ -115,6 +117,30 @@ void share_primary_context(const char *variant)
     (void)variant;
     host_open(0);
     count_events_over(retain_and_release);
+}
+
+static void launch_or_borrow(int index, void *done)
+{
+    host_open(0);
+    for (CUcontext context; index && !atomic_load((atomic_bool *)done); usleep(100)) {
+        CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+        CHECK(cuDevicePrimaryCtxRelease_v2(0));
+    }
+    if (index)
+        return;
+    CUfunction kernel = host_kernel("spin");
+    for (int64_t from_ns = sim_now_ns(); host_ms_since(from_ns) < 1000;) {
+        CHECK(host_launch(kernel, NULL, 5 * SIM_MS));
+        CHECK(cuCtxSynchronize());
+    }
+    atomic_store((atomic_bool *)done, true);
+}
+
+/* Workers retain and release the context for each request. Needs the real clock. */
+void borrow_primary_context(const char *variant)
+{
+    (void)variant;
+    sim_run_threads(5, launch_or_borrow, &(atomic_bool){false});
 }
 
 static void use_primary_briefly(int index, void *unused)

@@ -30,6 +30,9 @@ static const struct {
     {"named", launch_by_name},
     {"long-kernel-then-renderer", yield_after_long_kernel},
     {"hand-over", hand_over_stream},
+    {"implicit-order", order_implicitly},
+    {"parked", work_beside_parked_stream},
+    {"borrow-primary", borrow_primary_context},
     {"measure-driver", measure_driver},
     {"misuse-driver", misuse_driver},
 };
