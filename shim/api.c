@@ -52,17 +52,28 @@ static struct card *find_card(int device, bool with_sensor)
     if (with_sensor ? card->sensor_tried : card->identified)
         return card;
 
+    /* These wait for the loader's lock, whose holder may be a constructor that is calling us. */
+    struct identity identity;
     struct identity_error error;
+    struct sensor sensor;
     pthread_once(&once, prepare_for_forks);
+    if (card->identified)
+        identity = card->identity;
+    else if (!identity_find(&identity, device, &error))
+        return NULL;
+    if (with_sensor)
+        sensor_open(&sensor, identity.uuid);
+
     pthread_mutex_lock(&discovery);
     if (!card->identified)
-        card->identified = identity_find(&card->identity, device, &error);
-    if (card->identified && with_sensor && !card->sensor_tried) {
-        sensor_open(&card->sensor, card->identity.uuid);
+        card->identity = identity;
+    card->identified = true;
+    if (with_sensor && !card->sensor_tried) {
+        card->sensor = sensor;
         card->sensor_tried = true;
     }
     pthread_mutex_unlock(&discovery);
-    return card->identified ? card : NULL;
+    return card;
 }
 
 static const struct link_map *object_at(const void *address)

@@ -63,6 +63,7 @@ static void admit_and_enter(struct launch_call *call, CUstream stream, const str
         lane->launcher = process_thread_id();
         express_allow(gpu, lane, key.context, now);
         call->charge = gpu_enter(gpu, lane, work, &admitted.forecast, call->plan.watched, now);
+        marks_settle_race(gpu, lane, key);
         if (2 * call->charge.debit_ns < call->charge.forecast_ns)
             budget_note_overlap(&gpu->budget, now);
         turns_extend(gpu, gpu->meter.until_ns, now);

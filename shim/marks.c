@@ -169,7 +169,9 @@ static int64_t seal_awaited_lanes(struct gpu *gpu, struct lane_key key)
         until_ns = max64(until_ns, lane->until_ns);
         if (!lane->open.launches)
             continue;
-        if (can_name(lane) && (!other.thread || other.thread == process_thread_id()))
+        if (lane->submitting) /* that launch may come after ours anyway, and will close it */
+            lane->open.overtaken = true;
+        else if (can_name(lane) && (!other.thread || other.thread == process_thread_id()))
             marks_seal(gpu, lane);
         else
             meter_write_off(&gpu->meter, lane_take_open(lane));
@@ -196,6 +198,15 @@ bool marks_order_launch(struct gpu *gpu, struct lane *lane, struct lane_key key)
     if (after_ns > lane->until_ns)
         lane->after_ns = max64(lane->after_ns, after_ns);
     return true;
+}
+
+void marks_settle_race(struct gpu *gpu, struct lane *lane, struct lane_key key)
+{
+    for (int i = 0; lane->blocking && lane->open.launches && i < gpu->meter.lane_count; i++) {
+        const struct lane *other = &gpu->meter.lanes[i];
+        if (just_one_is_legacy(key, gpu->meter.keys[i]) && other->blocking && other->open.launches)
+            lane->open.overtaken = true;
+    }
 }
 
 void marks_expect_implied_wait(struct gpu *gpu, struct lane_key key)

@@ -27,6 +27,10 @@ void marks_seal_implied(struct gpu *gpu, struct lane_key key);
  * lane has been retired meanwhile. */
 bool marks_order_launch(struct gpu *gpu, struct lane *lane, struct lane_key key);
 
+/* Once it is entered. If another thread has opened such a segment meanwhile, ours is to end with
+ * this launch, as express launches could otherwise go on into both. Keeps the lock. */
+void marks_settle_race(struct gpu *gpu, struct lane *lane, struct lane_key key);
+
 /* A copy or a wait queued on one of those may also come before the next launch on the other. */
 void marks_expect_implied_wait(struct gpu *gpu, struct lane_key key);
 

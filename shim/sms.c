@@ -140,6 +140,30 @@ static bool comes_from(const struct detour *detour, struct lane_key key)
            detour->from.thread == key.thread;
 }
 
+/* Outside relaxed mode, the question would destroy another thread's capture. */
+static bool is_idle(const struct detour *detour)
+{
+    struct relaxation relaxation = driver_relax_capture();
+    bool idle = relaxation.in_force && driver.cuStreamQuery(detour->green) == CUDA_SUCCESS;
+    driver_restore_capture(relaxation);
+    return idle;
+}
+
+enum spare { SPARE_ORPHAN, SPARE_IDLE, SPARE_ANY };
+
+/* The least recently used of that kind. A kernel in a busy one may never end. Needs the lock. */
+static struct detour *find_spare(struct device *known, enum spare kind)
+{
+    struct detour *oldest = NULL;
+    for (struct detour *detour = known->detours; detour < known->detours + known->detour_count;
+         detour++)
+        if (!detour->takers && (kind != SPARE_ORPHAN || detour->orphaned) &&
+            (!oldest || detour->used_at < oldest->used_at) &&
+            !driver_may_be_capturing(detour->green) && (kind == SPARE_ANY || is_idle(detour)))
+            oldest = detour;
+    return oldest;
+}
+
 /* Threads that launch on one stream share its detour, or their kernels would overlap. They can
  * share the events too, as a later record stands for all the work that an earlier one did. A detour
  * stays in a capture even if its stream is destroyed, and we see no destruction before the first
@@ -152,14 +176,12 @@ static struct detour *find_detour(CUdevice device, struct lane_key key)
         if (comes_from(detour, key) &&
             (!driver_may_be_capturing(detour->green) || driver_may_be_capturing(key.stream)))
             return detour;
+    struct detour *orphan = find_spare(known, SPARE_ORPHAN);
+    if (orphan)
+        return orphan;
     if (known->detour_count < DETOURS)
         return make_detour(device, key.context);
-    struct detour *oldest = NULL;
-    for (struct detour *detour = known->detours; detour < end; detour++)
-        if (!detour->takers && (!oldest || detour->used_at < oldest->used_at) &&
-            !driver_may_be_capturing(detour->green))
-            oldest = detour;
-    return oldest;
+    return find_spare(known, SPARE_IDLE) ?: find_spare(known, SPARE_ANY);
 }
 
 static struct detour *take_detour(struct lane_key key)

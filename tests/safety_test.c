@@ -49,6 +49,13 @@ Test(waits, our_events_add_no_wait_between_the_legacy_stream_and_a_blocking_one)
         expect_clean(SCENARIO("implicit-order", way, CAPPED));
 }
 
+Test(waits, a_launch_that_races_work_on_the_legacy_stream_is_still_billed)
+{
+    struct run *run =
+        SCENARIO("race-legacy", "", "GPUTHROTTLE_DUTY=0.25", "SIM_SLOW_LAUNCH_US=150");
+    EXPECT_NEAR(expect_clean(run), "duty", 0.25, WORST_ERROR, "racing records");
+}
+
 Test(waits, synchronising_never_sleeps_for_debt)
 {
     foreach (way, "stream", "context", "context_v2", "event", "copy", "query")

@@ -119,6 +119,14 @@ Test(twins, outlast_a_cut_launch_whose_code_another_thread_ends)
         expect_clean(CUTTING("end-during-launch", way, SLICED, HALF));
 }
 
+Test(twins, a_cut_launch_stops_when_a_signal_handler_resets_the_device)
+{
+    struct run *run = RUN(.host = "cutting", .args = LIST("reset-in-handler"),
+                          .env = LIST(SLICED, "GPUTHROTTLE_DUTY=1%"));
+    EXPECT_SUCCESS(run);
+    cr_expect_eq(output_lines_with(run->err, "cuLaunchKernel"), 0, "%s", run->err);
+}
+
 /* A launch that finds another thread compiling the twin goes whole. */
 Test(twins, threads_that_launch_one_kernel_share_one_twin)
 {

@@ -58,6 +58,12 @@ Test(sms, a_new_stream_does_not_queue_behind_its_handles_last_owner)
     expect_count(expect_clean(CONFINED("busy-handle", QUARTER)), 32, "busy handle");
 }
 
+Test(sms, many_streams_do_not_queue_behind_a_kernel_that_never_ends)
+{
+    foreach (name, "passing-streams", "lasting-streams")
+        expect_count(expect_clean(CONFINED(name, QUARTER)), 32, name);
+}
+
 Test(sms, a_new_stream_does_not_inherit_the_capture_of_its_handles_last_owner)
 {
     expect_count(expect_clean(CONFINED("reused-handle", QUARTER)), 32, "reused handle");

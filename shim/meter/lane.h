@@ -23,7 +23,7 @@ struct segment {
     unsigned launches;
     bool mixed;     /* it holds more than one kind */
     bool alone;     /* one launch, closed at once, with last_ns taken as the launch returned */
-    bool overtaken; /* it holds launches that were entered in the segment before */
+    bool overtaken; /* it raced another thread's call, so it ends once its launches are made */
     bool untimed;   /* it holds a kind of launch that has never been timed */
     bool awaits;    /* it may be waiting for a later launch */
     int64_t forecast_ns;

@@ -93,6 +93,9 @@ static bool has_clusters(const struct twin *twin)
 static bool copy_constants(const struct cut *cut)
 {
     const struct rewritten *rewritten = &cut->twin->rewritten;
+    gpu_lock(cut->gpu);
+    marks_seal_implied(cut->gpu, cut->key);
+    gpu_unlock(cut->gpu);
     for (size_t i = 0; i < rewritten->constant_count; i++)
         if (driver.cuMemcpyDtoDAsync_v2(cut->twin->constants[i], rewritten->constants[i].address,
                                         rewritten->constants[i].size,
@@ -148,6 +151,10 @@ static CUresult launch_piece(struct cut *cut, uint64_t blocks)
     work->expected_ns = (int64_t)(cut->ns_per_block * (double)blocks);
     struct launch_call call = {0};
     launch_begin_the_long_way(&call, cut->key.stream, work);
+    if (cut->twin->ended) {
+        launch_end_the_long_way(&call, CUDA_ERROR_INVALID_HANDLE);
+        return CUDA_ERROR_INVALID_HANDLE;
+    }
     struct detour *detour = sms_wanted() ? sms_begin_detour(cut->key.stream) : NULL;
     CUresult result =
         driver.cuLaunchKernel(cut->twin->function, (unsigned)blocks, 1, 1, config->blockDimX,
@@ -217,7 +224,8 @@ static CUresult launch_pieces(struct cut *cut)
         uint64_t blocks =
             paced ? pieces_next(pieces, cut->ns_per_block, cut->target_ns) : pieces_rest(pieces);
         result = launch_piece(cut, blocks);
-        if (result != CUDA_SUCCESS && cut->launched) /* too late to fall back on the original */
+        /* It is too late to fall back on the original. */
+        if (result != CUDA_SUCCESS && cut->launched && !cut->twin->ended)
             result = launch_piece(cut, blocks);
     }
     interrupt_end_hold(HOLD_FOR_PIECES);
@@ -255,7 +263,7 @@ bool launcher_try(const struct request *request, CUstream stream, struct work *w
     *result = launch_pieces(&cut);
     claim_end(cut.claim);
     free((void *)cut.values);
-    if (cut.launched)
+    if (cut.launched && !cut.twin->ended)
         account(&cut, work);
     else
         work->refusal = REFUSAL_TWIN_FAILED;

@@ -82,9 +82,18 @@ static struct twin *hold(struct twin *twin)
     return held = twin;
 }
 
+static void free_twin(struct twin *twin)
+{
+    rewrite_free(&twin->rewritten);
+    free(twin->constants);
+    free(twin);
+}
+
 void twin_let_go(void)
 {
-    if (held)
+    if (held && held->ended)
+        free_twin(held);
+    else if (held)
         held->users--;
     held = NULL;
 }
@@ -219,11 +228,12 @@ static struct twin *take_out(const void *owner, CUcontext context)
 /* A user that has jumped out of its launch never lets go, and its twin is then leaked. */
 static bool outlasts_users(const struct twin *twin, int64_t from)
 {
-    while (twin->users && os_now() - from < UNLOAD_PATIENCE_NS) {
+    int own = twin == held; /* in a signal handler, or after a jump out of one */
+    while (twin->users > own && os_now() - from < UNLOAD_PATIENCE_NS) {
         interrupt_hurry();
         os_sleep(UNLOAD_POLL_NS);
     }
-    return !twin->users;
+    return twin->users == own;
 }
 
 static void free_all(struct twin *twin, bool unloads)
@@ -231,15 +241,14 @@ static void free_all(struct twin *twin, bool unloads)
     int64_t from = os_now();
     for (struct twin *next; twin; twin = next) {
         next = twin->next;
-        if (twin == held) /* a handler has left the launch, perhaps by exit() */
-            twin_let_go();
         if (!outlasts_users(twin, from))
             continue;
         if (unloads && twin->module)
             driver_unload_module(twin->context, twin->module);
-        rewrite_free(&twin->rewritten);
-        free(twin->constants);
-        free(twin);
+        if (twin == held)
+            twin->ended = true;
+        else
+            free_twin(twin);
     }
 }
 

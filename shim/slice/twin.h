@@ -20,6 +20,7 @@ struct twin {
     void *owner; /* the module or library */
     CUfunction original;
     atomic_int users; /* raised under the table's lock; lowering it publishes the user's calls */
+    bool ended;       /* by a signal handler of its only user, which frees it on letting go */
 
     /* Whoever takes the state from FOUND to BUILDING writes the rest, and then publishes it. */
     _Atomic enum twin_state state;

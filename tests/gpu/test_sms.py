@@ -13,7 +13,14 @@ GROUP = 8
 COUNTING = {
     **{
         scenario: built("slicing/multiprocessors", scenario)
-        for scenario in ["streams", "threads", "reset", "cooperative", "captured"]
+        for scenario in [
+            "streams",
+            "passing-streams",
+            "threads",
+            "reset",
+            "cooperative",
+            "captured",
+        ]
     },
     "driver": modules("multiprocessors"),
 }

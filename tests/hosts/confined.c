@@ -159,6 +159,36 @@ static int reuse_a_busy_handle(void)
     return multiprocessors_on(stream);
 }
 
+/* It hangs if any of them is queued behind the waiting kernel. */
+static int use_many_streams(bool destroys)
+{
+    enum { STREAMS = 70 };
+    host_open(0);
+    CUfunction kernel = host_kernel("spin");
+    CHECK(host_launch(host_kernel(SIM_KERNEL_WAITS), host_stream(CU_STREAM_NON_BLOCKING), SIM_US));
+    for (int i = 0; i < STREAMS; i++) {
+        CUstream stream = host_stream(CU_STREAM_NON_BLOCKING);
+        CHECK(host_launch(kernel, stream, SIM_US));
+        CHECK(cuStreamSynchronize(stream));
+        if (destroys)
+            CHECK(cuStreamDestroy_v2(stream));
+    }
+    sim_release_kernel();
+    return multiprocessors_on(NULL);
+}
+
+static int use_passing_streams(void)
+{
+    int count = use_many_streams(true);
+    REQUIRE(sim_calls("cuGreenCtxStreamCreate") == 2);
+    return count;
+}
+
+static int use_lasting_streams(void)
+{
+    return use_many_streams(false);
+}
+
 /* The program's own green context keeps the primary one alive between its users. */
 static int release_without_ending(void)
 {
@@ -195,12 +225,19 @@ static const struct {
     const char *name;
     int (*run)(void);
 } scenarios[] = {
-    {"streams", use_each_stream},         {"handles", compare_handles},
-    {"reset", reset_repeatedly},          {"release", release_and_return},
-    {"own-context", use_own_context},     {"order", keep_stream_order},
-    {"one-stream", share_a_stream},       {"reused-handle", reuse_a_handle_during_a_capture},
-    {"survives", release_without_ending}, {"attach", attach_memory},
+    {"streams", use_each_stream},
+    {"handles", compare_handles},
+    {"reset", reset_repeatedly},
+    {"release", release_and_return},
+    {"own-context", use_own_context},
+    {"order", keep_stream_order},
+    {"one-stream", share_a_stream},
+    {"reused-handle", reuse_a_handle_during_a_capture},
+    {"survives", release_without_ending},
+    {"attach", attach_memory},
     {"busy-handle", reuse_a_busy_handle},
+    {"passing-streams", use_passing_streams},
+    {"lasting-streams", use_lasting_streams},
 };
 
 int main(int argc, char **argv)

@@ -27,16 +27,22 @@ static void require_global_capture_mode(void)
     REQUIRE(mode == CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
+static CUresult poll_until_done(CUstream stream)
+{
+    CUresult result;
+    while ((result = cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY)
+        sim_host_work(SIM_MS / 4);
+    return result;
+}
+
 static void launch_and_wait(CUfunction kernel, CUstream stream)
 {
     int64_t start_ns = sim_now_ns();
     for (int i = 0; i < 20; i++)
         grid_run(kernel, SHORT_NS, stream);
     grid_run(kernel, LONG_NS, stream);
-    CUresult result;
-    while ((result = cuStreamQuery(stream)) == CUDA_ERROR_NOT_READY)
-        sim_host_work(SIM_MS / 4);
-    CHECK(result);
+    CHECK(is_failing("cuStreamSynchronize") ? poll_until_done(stream)
+                                            : cuStreamSynchronize(stream));
     REQUIRE(sim_now_ns() - start_ns >= LONG_NS);
 }
 
@@ -50,6 +56,9 @@ static void use_library(CUcontext primary)
     CHECK(cuLibraryGetKernel(&kernel, library, GRID_KERNEL));
     launch_and_wait((CUfunction)kernel, NULL);
     launch_and_wait((CUfunction)kernel, stream);
+    if (!is_failing("cuStreamDestroy"))
+        CHECK(cuStreamDestroy_v2(stream));
+    launch_and_wait((CUfunction)kernel, CU_STREAM_PER_THREAD);
     CHECK(cuCtxSynchronize());
 
     /* With another context current, the shim has to enter the stream's. */

@@ -16,6 +16,7 @@ static const struct {
     {"end-code", end_code},
     {"end-during-launch", end_code_during_launch},
     {"overwrite-argument", overwrite_argument},
+    {"reset-in-handler", reset_in_handler},
     {"threads", launch_from_threads},
     {"fail-twin", fail_twin},
     {"reason", give_reason},

@@ -1,6 +1,7 @@
 /* Twins that end, fail or are wanted by several threads at once. */
 #include "tests/hosts/cutting/cutting.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 
@@ -195,6 +196,26 @@ static void cut_or_end(int index, void *way)
 void end_code_during_launch(const char *way)
 {
     sim_run_threads(2, cut_or_end, (void *)way);
+}
+
+static void reset_device(int signal)
+{
+    (void)signal;
+    CHECK(cuDevicePrimaryCtxReset(0)); // NOLINT(bugprone-signal-handler,cert-sig30-c): some do
+}
+
+/* Needs the real clock, and a low cap so that the signal finds the launch asleep. */
+void reset_in_handler(const char *variant)
+{
+    (void)variant;
+    CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
+    CUlaunchConfig config = grid_lasting(30 * SIM_SECOND, NULL);
+    void *values[] = {&(int64_t){200 * GRID_WAVE_NS},
+                      (void *)&(struct sim_record *){&shared_record}};
+    REQUIRE(sigaction(SIGALRM, &(struct sigaction){.sa_handler = reset_device}, NULL) == 0);
+    alarm(1);
+    REQUIRE(cuLaunchKernelEx(&config, kernel, values, NULL) == CUDA_ERROR_INVALID_HANDLE);
+    exit(0); /* The launch under way has met dead handles, as any would. */
 }
 
 /* The function is a module's or a library's. */

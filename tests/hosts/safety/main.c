@@ -31,6 +31,7 @@ static const struct {
     {"long-kernel-then-renderer", yield_after_long_kernel},
     {"hand-over", hand_over_stream},
     {"implicit-order", order_implicitly},
+    {"race-legacy", race_legacy_stream},
     {"parked", work_beside_parked_stream},
     {"borrow-primary", borrow_primary_context},
     {"measure-driver", measure_driver},

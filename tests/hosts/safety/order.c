@@ -1,6 +1,8 @@
 /* Streams that a kernel holds up, beside others that must not be held up with them. */
 #include "tests/hosts/safety/safety.h"
 
+#include <stdatomic.h>
+
 enum { ROUNDS = 20, SHORT_KERNELS = 3 };
 #define SHORT_NS (10 * SIM_US)
 
@@ -79,6 +81,30 @@ void order_implicitly(const char *variant)
         ROW_NAMED(ways, variant)->round();
         CHECK(cuCtxSynchronize());
     }
+}
+
+static atomic_bool long_ones_done;
+
+static void launch_long_or_legacy(int index, void *unused)
+{
+    (void)unused;
+    host_open(0);
+    for (int round = 0; index == 0 && round < 100; round++) {
+        CHECK(host_launch(kernel, first, 5 * SIM_MS));
+        CHECK(cuStreamSynchronize(first));
+    }
+    if (index == 0)
+        long_ones_done = true;
+    for (CUevent event = host_event(); !long_ones_done; sim_host_work(200 * SIM_US))
+        CHECK(cuEventRecord(event, NULL));
+}
+
+/* One thread's records often come while the other's launch is on its way to the driver. */
+void race_legacy_stream(const char *variant)
+{
+    (void)variant;
+    prepare(CU_STREAM_DEFAULT);
+    sim_run_threads(2, launch_long_or_legacy, NULL);
 }
 
 void work_beside_parked_stream(const char *variant)

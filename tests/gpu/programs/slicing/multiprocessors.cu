@@ -33,6 +33,16 @@ static void run_streams()
     print_told();
 }
 
+static void run_passing_streams()
+{
+    for (int i = 0; i < 4; i++) {
+        cudaStream_t stream = new_stream();
+
+        count_on("passing-stream", stream);
+        CHECK(cudaStreamDestroy(stream));
+    }
+}
+
 static void run_threads()
 {
     cudaStream_t stream = new_stream();
@@ -99,6 +109,7 @@ int main(int argc, char **argv)
     return run_scenario(argc, argv,
                         {
                             {"streams", run_streams},
+                            {"passing-streams", run_passing_streams},
                             {"threads", run_threads},
                             {"captured", run_captured},
                             {"reset", run_reset},
