@@ -137,8 +137,6 @@ Test(process, a_thread_cancelled_in_its_first_launch_leaves_no_lock_held)
 }
 
 /* LeakSanitizer cannot account for the threads that a child has lost. */
-#define NO_LEAK_CHECK "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"
-
 Test(process, may_fork_at_any_moment_and_only_the_parent_reports)
 {
     struct run *run = REAL_SCENARIO("fork", "", CAPPED, "GPUTHROTTLE_LOG=summary", NO_LEAK_CHECK);

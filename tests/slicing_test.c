@@ -96,10 +96,11 @@ Test(pacing, an_interrupt_that_no_sleep_notices_sends_the_rest_at_once)
     }
 }
 
+/* The jump leaks the copy of the launch's arguments. */
 Test(pacing, launches_are_still_cut_after_a_handler_jumps_out_of_one)
 {
-    struct run *run =
-        expect_clean(RUN(.host = "cutting", .args = LIST("jump", "8"), .env = LIST(SLICED)));
+    struct run *run = expect_clean(
+        RUN(.host = "cutting", .args = LIST("jump", "8"), .env = LIST(SLICED, NO_LEAK_CHECK)));
     EXPECT_FIGURE(run, "pieces", 10, 600, "siglongjmp");
     EXPECT_FIGURE(run, "own_handler", 1, 1, "siglongjmp");
 }
@@ -119,10 +120,12 @@ Test(twins, outlast_a_cut_launch_whose_code_another_thread_ends)
         expect_clean(CUTTING("end-during-launch", way, SLICED, HALF));
 }
 
+/* No reset is safe in a handler, but programs do it. */
 Test(twins, a_cut_launch_stops_when_a_signal_handler_resets_the_device)
 {
     struct run *run = RUN(.host = "cutting", .args = LIST("reset-in-handler"),
-                          .env = LIST(SLICED, "GPUTHROTTLE_DUTY=1%"));
+                          .env = LIST(SLICED, "GPUTHROTTLE_DUTY=1%",
+                                      "TSAN_OPTIONS=halt_on_error=1:report_signal_unsafe=0"));
     EXPECT_SUCCESS(run);
     cr_expect_eq(output_lines_with(run->err, "cuLaunchKernel"), 0, "%s", run->err);
 }

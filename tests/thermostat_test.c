@@ -92,6 +92,5 @@ Test(thermostat, its_thread_survives_exits_and_forks)
     const char *sensor = readings("temp_c=40");
     foreach (scenario, "exit", "fork")
         expect_clean(RUN(.host = "safety", .args = LIST(scenario, ""),
-                         .env = LIST(WITH_NVML, sensor, "GPUTHROTTLE_MAX_TEMP=70",
-                                     "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0")));
+                         .env = LIST(WITH_NVML, sensor, "GPUTHROTTLE_MAX_TEMP=70", NO_LEAK_CHECK)));
 }

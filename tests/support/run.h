@@ -56,6 +56,9 @@ struct run {
 /* An option: the program's clocks and sleeps follow the simulated driver's timeline. */
 #define VIRTUAL_TIME .preload_before = SIM_DIR "/libvirtualtime.so"
 
+/* An entry for `env`. */
+#define NO_LEAK_CHECK "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0"
+
 #define RUN_START(...) run_start(&(struct run_options){__VA_ARGS__})
 #define RUN(...) run_wait(RUN_START(__VA_ARGS__))
 
