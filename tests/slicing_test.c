@@ -72,6 +72,13 @@ Test(pacing, a_first_piece_that_looks_instant_leads_to_no_long_piece)
                   late);
 }
 
+Test(pacing, a_piece_holds_four_waves_unless_that_takes_much_over_3_ms)
+{
+    EXPECT_NEAR(expect_clean(CUTTING("long-waves", "750", SLICED)), "waves_each", 4, 0.1, "750 us");
+    EXPECT_NEAR(expect_clean(CUTTING("long-waves", "1500", SLICED)), "waves_each", 2, 0.1,
+                "1.5 ms");
+}
+
 Test(pacing, cutting_alone_keeps_the_gpu_fed)
 {
     EXPECT_FIGURE(expect_clean(CUTTING("one-kernel", "3", SLICED)), "duty", 0.98, 1, "no cap");

@@ -16,6 +16,10 @@
 #define PIECE_NS (2300 * US)
 #define YIELDING_PIECE_NS (1 * MS)
 
+/* The GPU runs half empty at the end of each piece, so one of few waves may be a little longer. */
+#define ENOUGH_WAVES 4
+#define LONGEST_PIECE_NS (3200 * US)
+
 /* A piece that takes this much longer than forecast may be waiting for the launch to return. */
 #define PATIENCE_NS (5 * SECOND)
 #define LEAST_POLL_NS (50 * US)
@@ -174,7 +178,9 @@ static void read_speed(struct cut *cut, int64_t now)
     double ns_per_thread = forecast_ns_per_thread(&cut->gpu->meter.forecasts, &twin);
     if (ns_per_thread > 0)
         cut->ns_per_block = ns_per_thread * threads_of(cut->config);
-    cut->target_ns = gpu_is_alert(cut->gpu, now) ? YIELDING_PIECE_NS : PIECE_NS;
+    int64_t enough_ns = (int64_t)(ENOUGH_WAVES * cut->ns_per_block * (double)cut->pieces.wave);
+    cut->target_ns = gpu_is_alert(cut->gpu, now) ? YIELDING_PIECE_NS
+                                                 : clamp64(enough_ns, PIECE_NS, LONGEST_PIECE_NS);
 }
 
 /* Waits until at most one piece is unfinished, or none after a trial. That keeps the GPU fed, and

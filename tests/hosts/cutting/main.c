@@ -10,6 +10,7 @@ static const struct {
     {"shared-memory", change_shared_memory},
     {"turn-short", turn_short},
     {"one-kernel", run_one_kernel},
+    {"long-waves", run_long_waves},
     {"renderer", run_beside_renderer},
     {"interrupt", interrupt_one_kernel},
     {"jump", jump_out_of_one_kernel},

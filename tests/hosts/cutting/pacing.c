@@ -33,6 +33,14 @@ void run_one_kernel(const char *seconds)
            (double)truth.longest_burst_ns / SIM_MS, (double)truth.busy_ns / (double)ns - 1);
 }
 
+void run_long_waves(const char *wave_us)
+{
+    CUlaunchConfig config = grid_lasting(LONG_NS, NULL);
+    struct sim_record record =
+        grid_launch(grid_kernel(GRID_PTX, GRID_KERNEL), config, strtol(wave_us, NULL, 10) * SIM_US);
+    printf("waves_each=%.2f\n", (double)record.blocks / GRID_WAVE / record.pieces);
+}
+
 /* The variant says whether the GPU preempts its frames. */
 void run_beside_renderer(const char *variant)
 {
