@@ -7,11 +7,18 @@
 #define POWER_BOOST 0.3
 #define POWER_RELEASE_PER_S 0.25
 
+/* Readings of a pulsed load are noisy, so this near the limit a step goes only part of the way. */
+#define POWER_NEAR 0.1
+#define POWER_NEAR_STEP 0.12
+
 /* A sensor that reads in whole degrees flickers between two; aim between them. */
 #define AIM_BELOW_C 0.5
 #define HEAT_SMOOTHING_S 0.2
-#define DUTY_PER_DEGREE 0.1
+#define DUTY_PER_DEGREE 0.05
 #define DUTY_PER_DEGREE_SECOND 0.02
+
+/* How much hotter a large chip is at full duty than at none, within a second. */
+#define QUICK_RISE_C 30
 
 static double least(double a, double b)
 {
@@ -55,12 +62,15 @@ share_t climate_step_power(struct climate *climate, double reading, double usage
     double ratio = climate->limit / most(climate->reading, 1);
     double fitting = climate->usage * ratio * (1 + POWER_BOOST * (least(ratio, 2) - 1));
     double released = climate->duty + POWER_RELEASE_PER_S * seconds * (ratio - 1);
-    return settle(climate, ratio < 1 ? least(fitting, released) : most(fitting, released), seconds);
+    double duty = ratio < 1 ? least(fitting, released) : most(fitting, released);
+    if (ratio > 1 - POWER_NEAR && ratio < 1 + POWER_NEAR && climate->age_s > POWER_SMOOTHING_S)
+        duty = climate->duty + POWER_NEAR_STEP * (duty - climate->duty);
+    return settle(climate, duty, seconds);
 }
 
 /* Heat follows duty over seconds to minutes. Each degree of rise costs duty at once, and distance
  * from the limit earns it back, so the duty falls when the present rise would reach the limit in
- * five seconds. The ceiling keeps a job that has been light from starting hot at full duty. */
+ * 2.5 seconds. The ceiling keeps a job that has been light from starting hot at full duty. */
 share_t climate_step_temperature(struct climate *climate, double reading, double usage,
                                  double seconds)
 {
@@ -69,7 +79,7 @@ share_t climate_step_temperature(struct climate *climate, double reading, double
     double headroom = climate->limit - AIM_BELOW_C - climate->reading;
     double duty = climate->duty - DUTY_PER_DEGREE * (climate->reading - before) +
                   DUTY_PER_DEGREE_SECOND * headroom * seconds;
-    double ceiling = climate->usage + DUTY_PER_DEGREE * (headroom + 1);
+    double ceiling = climate->usage + (headroom + 1) / QUICK_RISE_C;
     return settle(climate, least(duty, ceiling), seconds);
 }
 

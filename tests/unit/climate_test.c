@@ -1,6 +1,7 @@
 /* The governors for power and temperature, against simulated cards on virtual time. */
 #include <criterion/criterion.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "shim/pace/climate.h"
 
@@ -19,9 +20,10 @@ struct power_run {
     bool hopeless;
 };
 
-/* The sensor gives the mean of the last `averaged` steps. */
-static struct power_run run_power(double limit, int averaged, double demand)
+/* The sensor gives the mean of the last `averaged` steps, and is off by up to a share `noise`. */
+static struct power_run run_power(double limit, int averaged, double demand, double noise)
 {
+    unsigned short seed[3] = {1, 2, 3};
     struct climate climate;
     climate_init(&climate, limit);
     struct power_run run = {.duty = SHARE_ALL};
@@ -35,6 +37,7 @@ static struct power_run run_power(double limit, int averaged, double demand)
             reading += history[i] / averaged;
         if (fabs(watts_at(usage) / limit - 1) > 0.05)
             run.settled_s = (step + 1) * STEP_S;
+        reading *= 1 + noise * (2 * erand48(seed) - 1);
         run.duty = climate_step_power(&climate, reading, usage, STEP_S);
     }
     run.hopeless = climate_is_hopeless(&climate);
@@ -44,7 +47,7 @@ static struct power_run run_power(double limit, int averaged, double demand)
 Test(power, settles_within_five_seconds_and_stays)
 {
     for (int limit = 160; limit <= 660; limit += 20) {
-        struct power_run run = run_power(limit, 1, 1);
+        struct power_run run = run_power(limit, 1, 1, 0);
         cr_expect_leq(run.settled_s, 5, "%d W: %g s", limit, run.settled_s);
         cr_expect_not(run.hopeless);
     }
@@ -53,19 +56,28 @@ Test(power, settles_within_five_seconds_and_stays)
 Test(power, settles_with_a_sensor_that_averages_over_a_second)
 {
     for (int limit = 160; limit <= 660; limit += 20) {
-        double settled_s = run_power(limit, STEPS_A_SECOND, 1).settled_s;
+        double settled_s = run_power(limit, STEPS_A_SECOND, 1, 0).settled_s;
         cr_expect_leq(settled_s, 10, "%d W: %g s", limit, settled_s);
+    }
+}
+
+/* This much noise makes the duty wander as it did on an H100, which samples a pulsed load. */
+Test(power, settles_and_stays_with_a_noisy_sensor)
+{
+    for (int limit = 160; limit <= 660; limit += 20) {
+        double settled_s = run_power(limit, 1, 1, 0.12).settled_s;
+        cr_expect_leq(settled_s, 5, "%d W: %g s", limit, settled_s);
     }
 }
 
 Test(power, leaves_a_job_under_the_limit_alone)
 {
-    cr_expect_eq(run_power(400, 1, 0.2).duty, SHARE_ALL);
+    cr_expect_eq(run_power(400, 1, 0.2, 0).duty, SHARE_ALL);
 }
 
 Test(power, a_limit_under_the_idle_card_gives_the_floor)
 {
-    struct power_run run = run_power(100, 1, 1);
+    struct power_run run = run_power(100, 1, 1, 0);
     cr_expect_eq(run.duty, CLIMATE_FLOOR);
     cr_expect(run.hopeless);
 }
@@ -77,6 +89,8 @@ struct cooler {
 
 static const struct cooler laptop = {42, 8, 2, 50, 60};
 static const struct cooler server = {33, 18, 0.7, 14, 15};
+static const struct cooler h100 = {41, 18, 0.07, 9.5,
+                                   0.72}; /* fitted to its log under matrix products */
 
 struct heat_run {
     double peak_c, final_c;
@@ -90,13 +104,14 @@ static struct heat_run run_heat(struct cooler cooler, double limit, int rest_s)
 {
     struct climate climate;
     climate_init(&climate, limit);
-    struct heat_run run = {.final_c = cooler.room_c, .duty = SHARE_ALL};
+    struct heat_run run = {.final_c = cooler.room_c};
+    run.duty = climate_step_temperature(&climate, cooler.room_c, 0, STEP_S / 100); /* at once */
     double chip = 0, sink = 0;
     for (int step = 0; step < 630 * STEPS_A_SECOND; step++) {
         bool rests = step / STEPS_A_SECOND % 60 >= 60 - rest_s;
         double usage = rests ? 0 : (double)run.duty / SHARE_ALL, reading = floor(run.final_c + 0.5);
-        chip += (cooler.chip_c * usage - chip) * STEP_S / cooler.chip_s;
-        sink += (cooler.sink_c * usage - sink) * STEP_S / cooler.sink_s;
+        chip += (cooler.chip_c * usage - chip) * -expm1(-STEP_S / cooler.chip_s);
+        sink += (cooler.sink_c * usage - sink) * -expm1(-STEP_S / cooler.sink_s);
         run.final_c = cooler.room_c + chip + sink;
         run.peak_c = fmax(run.peak_c, run.final_c);
         run.duty = climate_step_temperature(&climate, reading, usage, STEP_S);
@@ -125,6 +140,7 @@ Test(temperature, overshoots_by_two_degrees_at_most_with_a_slow_laptop_cooler)
 Test(temperature, overshoots_by_two_degrees_at_most_with_a_chip_that_heats_at_once)
 {
     expect_held(server, 42, 58);
+    expect_held(h100, 45, 61);
 }
 
 Test(temperature, leaves_a_cool_card_alone)
