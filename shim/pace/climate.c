@@ -17,7 +17,7 @@
 #define DUTY_PER_DEGREE 0.05
 #define DUTY_PER_DEGREE_SECOND 0.02
 
-/* How much hotter a large chip is at full duty than at none, within a second. */
+/* How much hotter a large chip may be at full duty than at none, within a second. */
 #define QUICK_RISE_C 30
 
 static double least(double a, double b)
