@@ -140,7 +140,8 @@ static void launch_or_borrow(int index, void *done)
 void borrow_primary_context(const char *variant)
 {
     (void)variant;
-    sim_run_threads(5, launch_or_borrow, &(atomic_bool){false});
+    static atomic_bool done;
+    sim_run_threads(5, launch_or_borrow, &done);
 }
 
 static void use_primary_briefly(int index, void *unused)
