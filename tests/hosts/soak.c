@@ -10,6 +10,7 @@
 
 enum { TENTHS = 10, LAUNCHES_PER_STREAM = 24 };
 #define SHORT_NS (200 * SIM_US)
+#define DEBT_NS (5 * SIM_MS)
 #define CUT_NS (20 * SIM_MS)
 #define LONG_NS (500 * SIM_MS)
 
@@ -92,6 +93,9 @@ static void live_era(bool is_primary, int streams, int threads, int64_t end_ns, 
     add_duty(&tenth->steady);
 
     sim_run_threads(threads, churn_streams, &era);
+    CHECK(cuCtxSynchronize());
+    /* A small debt makes no launch wait, yet is much beside so short a phase. This enlarges it. */
+    CHECK(host_launch(era.kernel, NULL, DEBT_NS));
     CHECK(cuCtxSynchronize());
     CHECK(host_launch(era.kernel, NULL, SHORT_NS));
     add_duty(&tenth->crowded);
