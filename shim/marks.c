@@ -111,13 +111,15 @@ void marks_seal(struct gpu *gpu, struct lane *lane)
         meter_write_off(&gpu->meter, lane_take_open(lane));
 }
 
-/* The handle of a default stream means that of the current context. */
-static bool can_name(const struct lane *lane)
+/* The handle of a default stream means that of the current context, and of the calling thread. */
+static bool can_name(struct lane_key key)
 {
     CUcontext current;
-    if (lane->stream != CU_STREAM_LEGACY && lane->stream != CU_STREAM_PER_THREAD)
+    if (key.stream != CU_STREAM_LEGACY && key.stream != CU_STREAM_PER_THREAD)
         return true;
-    return driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == lane->context->handle;
+    if (key.thread && key.thread != process_thread_id())
+        return false;
+    return driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == key.context;
 }
 
 /* With marks running out, an open segment is better than launches that go unwatched. */
@@ -125,8 +127,8 @@ static void close_if_own(struct gpu *gpu, struct lane *lane)
 {
     if (lane->count >= LANE_MARKS - 8)
         return;
-    if (lane->open.launches && lane->launcher == process_thread_id() && can_name(lane) &&
-        marks_record(gpu, lane, MARK_PLAIN))
+    if (lane->open.launches && lane->launcher == process_thread_id() &&
+        can_name(gpu->meter.keys[lane - gpu->meter.lanes]) && marks_record(gpu, lane, MARK_PLAIN))
         lane->chained = lane->open.launches > 0;
 }
 
@@ -171,7 +173,7 @@ static int64_t seal_awaited_lanes(struct gpu *gpu, struct lane_key key)
             continue;
         if (lane->submitting) /* that launch may come after ours anyway, and will close it */
             lane->open.overtaken = true;
-        else if (can_name(lane) && (!other.thread || other.thread == process_thread_id()))
+        else if (can_name(other))
             marks_seal(gpu, lane);
         else
             meter_write_off(&gpu->meter, lane_take_open(lane));
@@ -202,7 +204,9 @@ bool marks_order_launch(struct gpu *gpu, struct lane *lane, struct lane_key key)
 
 void marks_settle_race(struct gpu *gpu, struct lane *lane, struct lane_key key)
 {
-    for (int i = 0; lane->blocking && lane->open.launches && i < gpu->meter.lane_count; i++) {
+    if (!lane->blocking || !lane->open.launches)
+        return;
+    for (int i = 0; i < gpu->meter.lane_count; i++) {
         const struct lane *other = &gpu->meter.lanes[i];
         if (just_one_is_legacy(key, gpu->meter.keys[i]) && other->blocking && other->open.launches)
             lane->open.overtaken = true;
