@@ -2,6 +2,7 @@
  * errors, and the refusals before cuInit, after shutdown and in a forked child. */
 #include "tests/sim/clock.h"
 #include "tests/sim/driver.h"
+#include "tests/sim/shared.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -73,8 +74,7 @@ CUresult gate_violation(CUresult error, const char *what)
 /* On a virtual machine, a launch that follows a sleep can take tens of microseconds. */
 static int64_t extra_launch_ns(void)
 {
-    const char *setting = getenv("SIM_SLOW_LAUNCH_US");
-    return setting ? strtol(setting, NULL, 10) * SIM_US : 0;
+    return shared_number("SIM_SLOW_LAUNCH_US") * SIM_US;
 }
 
 CUresult gate_enter(struct gate_function **tally, const char *name, enum gate_cost cost)

@@ -1,7 +1,7 @@
 /* Every way to launch a kernel. */
 #include "tests/sim/driver.h"
+#include "tests/sim/shared.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Lazy loading makes an empty kernel's first launch read 95 µs, with the events' own bias. */
@@ -42,11 +42,11 @@ static void fault(void *context)
 /* The kernel may then be over before its launch returns, which makes it look instant. */
 static void linger_after_loading(void)
 {
-    const char *setting = getenv("SIM_LATE_FIRST_RETURN_US");
-    if (!setting)
+    int late_us = shared_number("SIM_LATE_FIRST_RETURN_US");
+    if (!late_us)
         return;
     gate_unlock();
-    sim_host_work(strtol(setting, NULL, 10) * SIM_US);
+    sim_host_work(late_us * SIM_US);
     gate_lock();
 }
 

@@ -31,6 +31,8 @@ static struct {
     CALLS(DECLARE)
 } api;
 
+enum { HOLD_US = 1000 };
+
 static CUcontext context;
 static CUfunction spin;
 static CUdeviceptr counter;
@@ -113,7 +115,7 @@ CUresult driver_launch(CUstream stream, unsigned threads, unsigned long long len
 static void nap(void *unused)
 {
     (void)unused;
-    usleep(DRIVER_HOLD_US);
+    usleep(HOLD_US);
 }
 
 void driver_hold_context(CUstream stream)

@@ -13,7 +13,6 @@ CUresult driver_launch(CUstream stream, unsigned threads, unsigned long long len
 void driver_synchronize(CUstream stream);
 
 /* Makes all later work in the context wait for a host function on `stream`. For one thread only. */
-enum { DRIVER_HOLD_US = 1000 };
 void driver_hold_context(CUstream stream);
 
 /* Requires that exactly the launches that succeeded have run. Every stream must be idle. */

@@ -119,29 +119,32 @@ void share_primary_context(const char *variant)
     count_events_over(retain_and_release);
 }
 
-static void launch_or_borrow(int index, void *done)
+static atomic_bool launches_done;
+
+static void launch_or_borrow(int index, void *unused)
 {
+    (void)unused;
     host_open(0);
-    for (CUcontext context; index && !atomic_load((atomic_bool *)done); usleep(100)) {
-        CHECK(cuDevicePrimaryCtxRetain(&context, 0));
-        CHECK(cuDevicePrimaryCtxRelease_v2(0));
-    }
-    if (index)
+    if (index) {
+        for (CUcontext context; !launches_done; usleep(100)) {
+            CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+            CHECK(cuDevicePrimaryCtxRelease_v2(0));
+        }
         return;
+    }
     CUfunction kernel = host_kernel("spin");
     for (int64_t from_ns = sim_now_ns(); host_ms_since(from_ns) < 1000;) {
         CHECK(host_launch(kernel, NULL, 5 * SIM_MS));
         CHECK(cuCtxSynchronize());
     }
-    atomic_store((atomic_bool *)done, true);
+    launches_done = true;
 }
 
 /* Workers retain and release the context for each request. Needs the real clock. */
 void borrow_primary_context(const char *variant)
 {
     (void)variant;
-    static atomic_bool done;
-    sim_run_threads(5, launch_or_borrow, &done);
+    sim_run_threads(5, launch_or_borrow, NULL);
 }
 
 static void use_primary_briefly(int index, void *unused)

@@ -89,14 +89,16 @@ static void launch_long_or_legacy(int index, void *unused)
 {
     (void)unused;
     host_open(0);
-    for (int round = 0; index == 0 && round < 100; round++) {
+    if (index) {
+        for (CUevent event = host_event(); !long_ones_done; sim_host_work(200 * SIM_US))
+            CHECK(cuEventRecord(event, NULL));
+        return;
+    }
+    for (int round = 0; round < 100; round++) {
         CHECK(host_launch(kernel, first, 5 * SIM_MS));
         CHECK(cuStreamSynchronize(first));
     }
-    if (index == 0)
-        long_ones_done = true;
-    for (CUevent event = host_event(); !long_ones_done; sim_host_work(200 * SIM_US))
-        CHECK(cuEventRecord(event, NULL));
+    long_ones_done = true;
 }
 
 /* One thread's records often come while the other's launch is on its way to the driver. */
