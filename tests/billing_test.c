@@ -4,6 +4,7 @@
 #define CAP 0.3
 #define CAPPED "GPUTHROTTLE_DUTY=0.3"
 #define YIELDING "GPUTHROTTLE_YIELD=1"
+#define BLOCKING "CUDA_LAUNCH_BLOCKING=1"
 #define WORST_ERROR 0.02
 #define MOST_LATE 0.02
 
@@ -43,6 +44,37 @@ Test(billing, collectives_alone_are_exempt_even_if_the_driver_cannot_name_kernel
             EXPECT_FIGURE(launch_named(kernel, driver), "duty", 0.98, 1, kernel);
         foreach (kernel, "spin", "_Z9not_ncclPv")
             EXPECT_NEAR(launch_named(kernel, driver), "duty", CAP, WORST_ERROR, kernel);
+    }
+}
+
+static void expect_loss_to_any_stop(const char *job, const char *const *env, double most_ms)
+{
+    struct run *run = expect_clean(
+        RUN(.host = "stopped", .args = split(job), .env = env, .limit_s = 300, VIRTUAL_TIME));
+    cr_expect_leq(output_figure(run->out, "lost_ms"), most_ms, "%s: %s", job, run->out);
+}
+
+Test(billing, a_program_is_not_billed_for_being_stopped_at_any_step)
+{
+    foreach (job, "500 8 1 1", "500 12 12 1", "50 20 20 1", "500 8 4 2")
+        expect_loss_to_any_stop(job, LIST(CAPPED), 1);
+    expect_loss_to_any_stop("20000 1 1 1", LIST(CAPPED, "GPUTHROTTLE_SLICE=1"), 1);
+    expect_loss_to_any_stop("500 12 12 1", LIST(YIELDING), 5);
+}
+
+Test(billing, a_stop_inside_a_blocking_launch_is_billed_as_one_second_at_most)
+{
+    expect_loss_to_any_stop("500 8 8 1", LIST(CAPPED, BLOCKING), 1000 / CAP);
+}
+
+Test(billing, launches_that_block_are_capped)
+{
+    foreach (load, "kernel_us=100", "kernel_us=20000 seconds=10", "load=erratic kernel_us=100",
+             "load=mix streams=3", "threads=3", "call=cuGraphLaunch",
+             "kernel_us=3000000 warm_up_s=20 seconds=100") {
+        struct run *run = expect_clean(
+            RUN(.host = "job", .args = split(load), .env = LIST(CAPPED, BLOCKING), VIRTUAL_TIME));
+        EXPECT_NEAR(run, "duty0", CAP, WORST_ERROR, load);
     }
 }
 

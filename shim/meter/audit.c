@@ -20,6 +20,9 @@
 
 #define AWAITING_LAUNCHES 64
 
+#define BELIEVED_BLOCK_NS (1 * SECOND)
+#define BELIEVED_GROWTH 8
+
 /* What the marks say of a segment, on the host's clock. Before `certain_ns` the host was still
  * submitting, so the GPU may have idled; from there to the end it was busy. */
 struct reading {
@@ -52,13 +55,21 @@ static void learn(struct meter *meter, const struct work *work, int64_t ran_ns, 
 
 /* For how long the stream idled between a lone launch's first mark and its kernel. An event's time
  * is placed at the start of the call that would have recorded it on an idle stream. The stream is
- * free only after that call and the event itself, which together are as long as a tiny kernel. */
+ * free only after that call and the event itself, which together are as long as a tiny kernel. A
+ * call that returned much later than its event was held up on the way out, by Ctrl-Z for one. */
 static int64_t idle_before(const struct lane *lane, const struct segment *segment,
                            int64_t opened_ns)
 {
     const struct context *context = lane->context;
-    int64_t reached_ns = max64(opened_ns + context->record_cost_ns, lane->done_recorded_ns);
+    int64_t soonest_ns = opened_ns + context->record_cost_ns;
+    int64_t reached_ns = clamp64(lane->done_recorded_ns, soonest_ns, soonest_ns + PROMPT_NS);
     return max64(segment->last_ns - reached_ns - context->event_cost_ns, 0);
+}
+
+/* A program that is stopped inside a blocking launch looks just like one with a long kernel. */
+static int64_t longest_believed_block(const struct forecast *forecast)
+{
+    return max64(forecast ? BELIEVED_GROWTH * forecast->peak_ns : 0, BELIEVED_BLOCK_NS);
 }
 
 /* On an idle stream the first mark happens at once, and the kernel starts only as its launch
@@ -70,8 +81,11 @@ static bool read_alone(struct meter *meter, const struct lane *lane, const struc
     const struct segment *segment = &mark->segment;
     int64_t start_ns = min64(opened_ns + idle_before(lane, segment, opened_ns), reading->end_ns);
     struct forecast *forecast = forecast_find(&meter->forecasts, &segment->work);
+    if (meter->launches_block)
+        start_ns = max64(start_ns, reading->end_ns - longest_believed_block(forecast));
 
-    bool host_lagged = mark->recorded_ns - segment->first_ns > PROMPT_NS &&
+    bool host_lagged = !meter->launches_block &&
+                       mark->recorded_ns - segment->first_ns > PROMPT_NS &&
                        reading->end_ns - mark->recorded_ns < STILL_RUNNING_NS;
     if (host_lagged && forecast && forecast->samples >= FORECAST_TRUSTED)
         return false;

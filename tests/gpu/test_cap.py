@@ -37,6 +37,11 @@ def test_static_runtime_program_is_capped(program: str) -> None:
     assert run_capped(built(program), PACED_LAUNCHES).number("duty") == AT_THE_CAP
 
 
+def test_launches_that_block_are_capped(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
+    assert run_capped(built("paced"), PACED_LAUNCHES).number("duty") == AT_THE_CAP
+
+
 def test_worker_forked_before_cuda_starts_is_capped() -> None:
     assert run_capped(driver("fork-first"), PACED_LAUNCHES).number("duty") == AT_THE_CAP
 

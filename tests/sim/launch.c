@@ -82,6 +82,8 @@ CUresult launch_kernel(CUlaunchConfig config, CUfunction function, void **parame
         grid_record(*record, &config, function, context, parameters);
     if (work.idle_ns)
         linger_after_loading();
+    if (!stream->capture && shared_number("CUDA_LAUNCH_BLOCKING"))
+        gate_wait(engine_tail(stream->queue));
     return CUDA_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
  * parameter points to a struct sim_record, and its module has a SIM_CONSTANT that copies do move.
  *
  *   SIM_GPUS=3                 how many GPUs there are; CUDA_VISIBLE_DEVICES picks among them
+ *   CUDA_LAUNCH_BLOCKING=1     a kernel's launch returns when the kernel ends; a graph's does not
  *   SIM_DRIVER_VERSION=11040   the version that lookups answer to
  *   SIM_FAIL=cuEventRecord:5   fail the fifth call of a function, or without ":5" every call
  *   SIM_REPORT=1               print each GPU's true duty on stderr at exit

@@ -39,6 +39,7 @@ struct timeline {
     unsigned short seed[3];
 };
 
+static int64_t steps_to_stop, stop_ns;
 static int process_seat;
 static _Thread_local int added_seat __attribute__((tls_model("initial-exec")));
 
@@ -101,6 +102,23 @@ static bool pass_turn(int64_t due_ns)
     return true;
 }
 
+void virtual_time_plan_stop(int64_t step, int64_t ns)
+{
+    steps_to_stop = step;
+    stop_ns = ns;
+}
+
+bool virtual_time_stop_is_ahead(void)
+{
+    return steps_to_stop > 0;
+}
+
+static void take_step(void)
+{
+    if (steps_to_stop > 0 && --steps_to_stop == 0)
+        timeline()->now_ns += stop_ns;
+}
+
 void virtual_time_spend(int64_t ns)
 {
     timeline()->now_ns += ns;
@@ -160,6 +178,7 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     if (!is_virtual(clock))
         return (int)syscall(SYS_clock_gettime, clock, time);
+    take_step();
     int64_t read_ns = atomic_fetch_add(&timeline()->now_ns, READ_NS);
     if (clock == CLOCK_MONOTONIC_COARSE)
         read_ns -= read_ns % COARSE_STEP_NS;

@@ -1,0 +1,97 @@
+/* stopped KERNEL_US LAUNCHES SYNC_EVERY STREAMS
+ * Runs a short job again and again, each time in a new process that is stopped one step later.
+ * Prints the most that a stop added to the job's time, beyond its own length. */
+#include "tests/sim/grids.h"
+#include "tests/sim/virtual_time.h"
+
+#include <limits.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#pragma weak virtual_time_plan_stop
+#pragma weak virtual_time_stop_is_ahead
+
+#define STOP_NS (60 * SIM_SECOND)
+enum { MOST_STREAMS = 4 };
+
+struct job {
+    int64_t kernel_ns;
+    long launches, sync_every, streams;
+};
+
+struct outcome {
+    bool stopped;
+    int64_t took_ns;
+};
+
+static struct outcome work(const struct job *job, int64_t stop_step)
+{
+    CUstream streams[MOST_STREAMS];
+    host_open(0);
+    CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
+    for (int i = 0; i < job->streams; i++)
+        streams[i] = host_stream(CU_STREAM_NON_BLOCKING);
+
+    int64_t wave_ns = job->kernel_ns < GRID_WAVE_NS ? job->kernel_ns : GRID_WAVE_NS;
+    int64_t grid_ns = job->kernel_ns / wave_ns * GRID_WAVE_NS;
+    int64_t start_ns = sim_now_ns();
+    virtual_time_plan_stop(stop_step, STOP_NS);
+    for (long launched = 1; launched <= job->launches; launched++) {
+        grid_launch(kernel, grid_lasting(grid_ns, streams[launched % job->streams]), wave_ns);
+        if (launched % job->sync_every == 0)
+            CHECK(cuCtxSynchronize());
+    }
+    bool stopped = stop_step && !virtual_time_stop_is_ahead();
+    virtual_time_plan_stop(0, 0);
+    int64_t took_ns = sim_now_ns() - start_ns - (stopped ? STOP_NS : 0);
+    REQUIRE(!sim_violations());
+    return (struct outcome){stopped, took_ns};
+}
+
+/* Each run has a clock of its own, which starts where the others did. */
+static void forget_earlier_runs(void)
+{
+    char board[PATH_MAX];
+    REQUIRE(snprintf(board, sizeof board, "%s/board", getenv("GPUTHROTTLE_DIR")) > 0);
+    REQUIRE(unlink(board) == 0);
+}
+
+static struct outcome work_in_child(const struct job *job, int64_t stop_step)
+{
+    struct outcome *shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(shared != MAP_FAILED);
+    pid_t child = fork();
+    if (child == 0) {
+        *shared = work(job, stop_step);
+        _exit(EXIT_SUCCESS);
+    }
+    int status = -1;
+    REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+    forget_earlier_runs();
+    struct outcome outcome = *shared;
+    munmap(shared, sizeof *shared);
+    return outcome;
+}
+
+int main(int argc, char **argv)
+{
+    REQUIRE(argc == 5 && virtual_time_plan_stop);
+    struct job job = {strtol(argv[1], NULL, 10) * SIM_US, strtol(argv[2], NULL, 10),
+                      strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10)};
+    REQUIRE(job.streams <= MOST_STREAMS);
+
+    struct outcome undisturbed = work_in_child(&job, 0), worst = undisturbed, outcome;
+    long long steps = 0, worst_step = 0;
+    while ((outcome = work_in_child(&job, steps + 1)).stopped) {
+        steps++;
+        if (outcome.took_ns > worst.took_ns) {
+            worst = outcome;
+            worst_step = steps;
+        }
+    }
+    REQUIRE(steps > job.launches);
+    printf("lost_ms=%.2f worst_step=%lld steps=%lld\n",
+           (double)(worst.took_ns - undisturbed.took_ns) / SIM_MS, worst_step, steps);
+    return 0;
+}
