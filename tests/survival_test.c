@@ -14,10 +14,7 @@
 
 #define GROUP_CAP 0.4
 #define WORST_ERROR 0.02
-
-/* Sanitized processes are slow to start, and crowd the others off the CPU. Waiting for a stopped
- * one would still take longer. */
-#define LONGEST_STALL_MS (SANITIZED ? 220 : 100)
+#define LONGEST_STALL_MS 100
 
 static const char *ledger_path, *state_dir;
 static struct ledger *ledger;
