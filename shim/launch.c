@@ -72,6 +72,7 @@ static void admit_and_enter(struct launch_call *call, CUstream stream, const str
     } else {
         call->gpu = NULL;
     }
+    call->cpu_time_ns = gpu->meter.launches_block ? os_cpu_time() : 0;
     gpu_unlock(gpu);
 }
 
@@ -134,8 +135,10 @@ static void close_segment(struct launch_call *call, int64_t launched_ns)
     bool alone =
         call->plan.alone && lane->open.launches == 1 && !lane->open.mixed && !lane->submitting;
     lane->open.alone = alone;
-    if (alone)
-        lane->open.last_ns = call->gpu->meter.launches_block ? lane->open.first_ns : launched_ns;
+    if (alone && call->gpu->meter.launches_block)
+        lane->open.spun_ns = os_cpu_time() - call->cpu_time_ns;
+    else if (alone)
+        lane->open.last_ns = launched_ns;
     if (marks_record(call->gpu, lane, MARK_PLAIN) && alone && meter_wants_calibration(lane))
         marks_record(call->gpu, lane, MARK_CALIBRATES);
 }

@@ -28,6 +28,7 @@ struct launch_call {
     struct claim *claim;
     struct plan plan;
     struct charge charge;
+    int64_t cpu_time_ns;     /* before the launch, if launches block */
     const char *failed_call; /* a question of ours that the driver refused */
     CUresult failure;
 

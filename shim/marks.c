@@ -3,6 +3,7 @@
 #include "shim/driver/driver.h"
 #include "shim/os.h"
 #include "shim/process.h"
+#include "shim/stopwatch.h"
 
 /* A record takes a microsecond, or blocks behind work that may be waiting for the caller. */
 #define RECORDER_PATIENCE_NS (1 * SECOND)
@@ -16,7 +17,8 @@ static atomic_int legacy_recorders;
 void marks_spare_legacy_stream(void)
 {
     captures_starting++;
-    for (int64_t from = os_now(); legacy_recorders && os_now() - from < RECORDER_PATIENCE_NS;)
+    struct stopwatch waited = {0};
+    while (legacy_recorders && stopwatch_read(&waited) < RECORDER_PATIENCE_NS)
         os_sleep(RECORDER_POLL_NS);
 }
 
@@ -90,14 +92,12 @@ static bool is_recording(const struct gpu *gpu, const struct lane *lane)
 
 void marks_await_recorders(struct gpu *gpu, const struct lane *lane)
 {
-    if (!is_recording(gpu, lane))
-        return;
-    int64_t from = os_now();
-    do {
+    struct stopwatch waited = {0};
+    while (is_recording(gpu, lane) && stopwatch_read(&waited) < RECORDER_PATIENCE_NS) {
         gpu_unlock(gpu);
         os_sleep(RECORDER_POLL_NS);
         gpu_lock(gpu);
-    } while (is_recording(gpu, lane) && os_now() - from < RECORDER_PATIENCE_NS);
+    }
 }
 
 void marks_seal(struct gpu *gpu, struct lane *lane)

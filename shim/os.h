@@ -52,6 +52,14 @@ static inline int64_t os_now_coarse(void)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
+/* The calling thread's CPU time. It takes a system call. */
+static inline int64_t os_cpu_time(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
 /* Sleeps for about `ns`, or less if a signal arrives; the program's handler runs as usual.
  * Returns true if that signal asks the program to end (SIGINT or SIGTERM). */
 bool os_sleep(int64_t ns);

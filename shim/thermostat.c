@@ -7,6 +7,7 @@
 #include "shim/gpu.h"
 #include "shim/os.h"
 #include "shim/process.h"
+#include "shim/stopwatch.h"
 
 #define STEP_NS (100 * MS)
 #define IDLE_NS (5 * SECOND)
@@ -30,7 +31,8 @@ static atomic_bool exiting;
 static void stop_reading(void)
 {
     exiting = true;
-    for (int64_t from = os_now(); process_is_on() && readers && os_now() - from < 2 * SECOND;)
+    struct stopwatch waited = {0};
+    while (process_is_on() && readers && stopwatch_read(&waited) < 2 * SECOND)
         os_sleep(1 * MS);
 }
 

@@ -60,6 +60,8 @@ Test(billing, a_program_is_not_billed_for_being_stopped_at_any_step)
         expect_loss_to_any_stop(job, LIST(CAPPED), 1);
     expect_loss_to_any_stop("20000 1 1 1", LIST(CAPPED, "GPUTHROTTLE_SLICE=1"), 1);
     expect_loss_to_any_stop("500 12 12 1", LIST(YIELDING), 5);
+    /* The job may resume at a worse moment of the frame. */
+    expect_loss_to_any_stop("500 4 1 1 renderer", LIST(CAPPED), 50);
 }
 
 Test(billing, a_stop_inside_a_blocking_launch_is_billed_as_one_second_at_most)
@@ -70,8 +72,9 @@ Test(billing, a_stop_inside_a_blocking_launch_is_billed_as_one_second_at_most)
 Test(billing, launches_that_block_are_capped)
 {
     foreach (load, "kernel_us=100", "kernel_us=20000 seconds=10", "load=erratic kernel_us=100",
-             "load=mix streams=3", "threads=3", "call=cuGraphLaunch",
-             "kernel_us=3000000 warm_up_s=20 seconds=100") {
+             "load=mix streams=3", "threads=3", "threads=3 kernel_us=20000 seconds=20",
+             "call=cuGraphLaunch", "kernel_us=3000000 warm_up_s=20 seconds=100",
+             "load=erratic kernel_us=30000 seconds=1000") {
         struct run *run = expect_clean(
             RUN(.host = "job", .args = split(load), .env = LIST(CAPPED, BLOCKING), VIRTUAL_TIME));
         EXPECT_NEAR(run, "duty0", CAP, WORST_ERROR, load);

@@ -210,7 +210,15 @@ Test(scope, plugin_keeps_its_scope_for_a_name_that_the_shim_hooks)
 Test(plugins, one_may_start_cuda_in_its_constructor_while_another_thread_does)
 {
     struct run *run = expect_clean(RUN(.host = "lookup", .args = LIST("open", eager)));
-    cr_expect_eq(output_lines_with(run->out, "cuInit gives 0"), 2, "%s", run->out);
+    cr_expect_eq(output_lines_with(run->out, "it gives 0"), 2, "%s", run->out);
+}
+
+Test(plugins, one_may_ask_for_the_gpu_in_its_constructor_while_another_thread_does)
+{
+    struct run *run = expect_clean(RUN(.host = "lookup", .args = LIST("open", eager),
+                                       .env = LIST("EAGER_CALL=gputhrottle_try_acquire")));
+    cr_expect_eq(output_lines_with(run->out, "it gives 0"), 1, "%s", run->out);
+    cr_expect_eq(output_lines_with(run->out, "it gives 1"), 1, "%s", run->out);
 }
 
 Test(lookups, foreign_symbols_are_not_swapped_beside_a_driver)

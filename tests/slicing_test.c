@@ -34,6 +34,11 @@ Test(blocks, constants_are_copied_before_each_launch)
     EXPECT_FIGURE(run, "stale", 0, 0, "constants");
 }
 
+Test(blocks, copying_constants_adds_no_wait_between_streams)
+{
+    expect_clean(CUTTING("constant-beside-waiter", "", SLICED, HALF));
+}
+
 Test(blocks, all_get_the_arguments_as_they_were_at_the_launch)
 {
     EXPECT_NEAR(expect_clean(CUTTING("overwrite-argument", "", SLICED)), "work", 1, 0.01, "work");
@@ -161,6 +166,15 @@ Test(twins, another_threads_work_never_comes_between_the_pieces)
 {
     foreach (way, "copy", "launch")
         expect_clean(CUTTING("intrude", way, SLICED, HALF));
+}
+
+Test(twins, a_stop_does_not_end_another_threads_wait_for_a_cut_launch)
+{
+    for (int step = 1; step <= 12; step++) {
+        const char *stop = output_format("STOP_AT_STEP=%d", step);
+        expect_clean(CUTTING("intrude", "copy", SLICED, HALF, stop));
+        expect_clean(CUTTING("end-during-launch", "reset", SLICED, HALF, stop));
+    }
 }
 
 Test(twins, a_function_of_another_context_is_still_refused)

@@ -9,6 +9,7 @@
 
 /* Submitting one launch and its marks takes less than this unless the thread was descheduled. */
 #define PROMPT_NS (50 * US)
+#define STOPPED_NS (1 * MS)
 
 /* A mark that happens this long after it was recorded has waited for the kernel. */
 #define STILL_RUNNING_NS (10 * US)
@@ -20,8 +21,7 @@
 
 #define AWAITING_LAUNCHES 64
 
-#define BELIEVED_BLOCK_NS (1 * SECOND)
-#define BELIEVED_GROWTH 8
+#define BELIEVED_ASLEEP_NS (1 * SECOND)
 
 /* What the marks say of a segment, on the host's clock. Before `certain_ns` the host was still
  * submitting, so the GPU may have idled; from there to the end it was busy. */
@@ -66,10 +66,20 @@ static int64_t idle_before(const struct lane *lane, const struct segment *segmen
     return max64(segment->last_ns - reached_ns - context->event_cost_ns, 0);
 }
 
-/* A program that is stopped inside a blocking launch looks just like one with a long kernel. */
-static int64_t longest_believed_block(const struct forecast *forecast)
+/* The closing mark came too late to show when the kernel ended. A mark that is late by much may
+ * also seem to have waited, behind another program or through the clocks' drift. */
+static bool is_closed_late(const struct mark *mark, int64_t end_ns)
 {
-    return max64(forecast ? BELIEVED_GROWTH * forecast->peak_ns : 0, BELIEVED_BLOCK_NS);
+    return mark->recorded_ns - mark->segment.last_ns > STOPPED_NS ||
+           (mark->recorded_ns - mark->segment.first_ns > PROMPT_NS &&
+            end_ns - mark->recorded_ns < STILL_RUNNING_NS);
+}
+
+/* To the marks, a stop inside a blocking launch looks just like a long kernel. But a stopped thread
+ * uses no CPU, and the driver spins as it waits unless the program has asked it not to. */
+static int64_t earliest_blocked_start(const struct mark *mark)
+{
+    return mark->recorded_ns - mark->segment.spun_ns - BELIEVED_ASLEEP_NS;
 }
 
 /* On an idle stream the first mark happens at once, and the kernel starts only as its launch
@@ -82,11 +92,9 @@ static bool read_alone(struct meter *meter, const struct lane *lane, const struc
     int64_t start_ns = min64(opened_ns + idle_before(lane, segment, opened_ns), reading->end_ns);
     struct forecast *forecast = forecast_find(&meter->forecasts, &segment->work);
     if (meter->launches_block)
-        start_ns = max64(start_ns, reading->end_ns - longest_believed_block(forecast));
+        start_ns = clamp64(earliest_blocked_start(mark), start_ns, reading->end_ns);
 
-    bool host_lagged = !meter->launches_block &&
-                       mark->recorded_ns - segment->first_ns > PROMPT_NS &&
-                       reading->end_ns - mark->recorded_ns < STILL_RUNNING_NS;
+    bool host_lagged = !meter->launches_block && is_closed_late(mark, reading->end_ns);
     if (host_lagged && forecast && forecast->samples >= FORECAST_TRUSTED)
         return false;
     if (host_lagged)
@@ -228,7 +236,8 @@ int64_t meter_audit(struct meter *meter, int64_t now)
         struct lane *lane = &meter->lanes[i];
         if (!lane_is_idle(lane)) {
             audit_lane(meter, lane, now);
-            unbilled_since_ns = min64(unbilled_since_ns, lane_unbilled_since(lane, now));
+            unbilled_since_ns =
+                min64(unbilled_since_ns, lane_unbilled_since(lane, meter->launches_block, now));
         }
         meter->until_ns = max64(meter->until_ns, lane->until_ns);
     }

@@ -1,6 +1,7 @@
 #include "shim/meter/lane.h"
 
-/* A segment that the host left open for longer than this has most likely been idle for the rest. */
+/* A segment that the host left open for longer than this has most likely been idle for the rest,
+ * unless its launch blocked. */
 #define BELIEVED_OPEN_NS (2 * MS)
 
 static void subtract(struct lane *lane, const struct segment *segment)
@@ -94,13 +95,14 @@ void lane_reforecast(struct lane *lane)
     lane->until_ns = forecast_end(&lane->open, until_ns);
 }
 
-int64_t lane_unbilled_since(struct lane *lane, int64_t now)
+int64_t lane_unbilled_since(struct lane *lane, bool launches_block, int64_t now)
 {
     const struct segment *segment = lane->count ? &lane_mark(lane, 0)->segment : &lane->open;
     if (!segment->launches)
         return now;
     int64_t closed_ns = lane->count ? lane_mark(lane, 0)->recorded_ns : now;
-    return max64(max64(lane->done.host_ns, segment->first_ns), closed_ns - BELIEVED_OPEN_NS);
+    int64_t start_ns = max64(lane->done.host_ns, segment->first_ns);
+    return launches_block ? start_ns : max64(start_ns, closed_ns - BELIEVED_OPEN_NS);
 }
 
 struct backlog lane_backlog(struct lane *lane, const struct work *next, bool next_is_unknown,

@@ -22,7 +22,7 @@ struct segment {
     uint64_t kinds;   /* a bit for each kind of launch in it; kinds may share a bit */
     unsigned launches;
     bool mixed;     /* it holds more than one kind */
-    bool alone;     /* one launch, closed at once, with last_ns taken as the launch returned */
+    bool alone;     /* one launch, closed at once; unless it blocked, last_ns is its return */
     bool overtaken; /* it raced another thread's call, so it ends once its launches are made */
     bool untimed;   /* it holds a kind of launch that has never been timed */
     bool awaits;    /* it may be waiting for a later launch */
@@ -32,6 +32,7 @@ struct segment {
     int64_t first_ns, last_ns; /* host times of its launches */
     int64_t soonest_end_ns;    /* had the stream been idle, given when each launch came */
     int64_t after_ns;          /* when the event that it waits for is forecast to happen */
+    int64_t spun_ns;           /* the CPU time of a lone launch that blocked */
 };
 
 enum mark_purpose {
@@ -158,7 +159,7 @@ struct mark lane_take_newest(struct lane *lane);
 void lane_reforecast(struct lane *lane);
 
 /* Since when unaudited work may have been running; `now` if none has. */
-int64_t lane_unbilled_since(struct lane *lane, int64_t now);
+int64_t lane_unbilled_since(struct lane *lane, bool launches_block, int64_t now);
 
 struct backlog lane_backlog(struct lane *lane, const struct work *next, bool next_is_unknown,
                             int64_t now);

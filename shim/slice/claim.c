@@ -1,8 +1,8 @@
 #include "shim/slice/claim.h"
 
 #include "shim/interrupt.h"
-#include "shim/os.h"
 #include "shim/process.h"
+#include "shim/stopwatch.h"
 
 #define CLAIMS 256
 
@@ -22,6 +22,7 @@ static struct claim {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t tickets;
 static struct claim *claims_end = claims; /* past the last that was ever used */
+static struct stopwatch running;          /* the clock of renewals */
 
 /* Needs the lock. */
 static struct claim *held_by(uint64_t thread)
@@ -43,7 +44,7 @@ static bool must_wait(struct claim *claim)
 {
     bool waits = false;
     pthread_mutex_lock(&lock);
-    claim->renewed_ns = os_now();
+    claim->renewed_ns = stopwatch_read(&running);
     for (const struct claim *other = claims; other < claims_end && !waits; other++)
         waits = is_ahead(other, claim);
     pthread_mutex_unlock(&lock);
@@ -58,7 +59,7 @@ static struct claim *take(struct lane_key key, bool cuts)
     if (!claim && claims_end < claims + CLAIMS)
         claim = claims_end++;
     if (claim)
-        *claim = (struct claim){thread, key, ++tickets, os_now(), cuts};
+        *claim = (struct claim){thread, key, ++tickets, stopwatch_read(&running), cuts};
     bool alone = claims_end == claims + 1;
     pthread_mutex_unlock(&lock);
 
@@ -81,7 +82,7 @@ struct claim *claim_beside_cuts(struct lane_key key)
 void claim_renew(struct claim *claim)
 {
     pthread_mutex_lock(&lock);
-    claim->renewed_ns = os_now();
+    claim->renewed_ns = stopwatch_read(&running);
     pthread_mutex_unlock(&lock);
 }
 

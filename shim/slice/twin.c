@@ -7,6 +7,7 @@
 #include "shim/interrupt.h"
 #include "shim/os.h"
 #include "shim/slice/catalog.h"
+#include "shim/stopwatch.h"
 
 #define BUCKETS 509
 #define MOST_TWINS 16384
@@ -226,10 +227,10 @@ static struct twin *take_out(const void *owner, CUcontext context)
 }
 
 /* A user that has jumped out of its launch never lets go, and its twin is then leaked. */
-static bool outlasts_users(const struct twin *twin, int64_t from)
+static bool outlasts_users(const struct twin *twin, struct stopwatch *waited)
 {
     int own = twin == held; /* in a signal handler, or after a jump out of one */
-    while (twin->users > own && os_now() - from < UNLOAD_PATIENCE_NS) {
+    while (twin->users > own && stopwatch_read(waited) < UNLOAD_PATIENCE_NS) {
         interrupt_hurry();
         os_sleep(UNLOAD_POLL_NS);
     }
@@ -238,10 +239,10 @@ static bool outlasts_users(const struct twin *twin, int64_t from)
 
 static void free_all(struct twin *twin, bool unloads)
 {
-    int64_t from = os_now();
+    struct stopwatch waited = {0};
     for (struct twin *next; twin; twin = next) {
         next = twin->next;
-        if (!outlasts_users(twin, from))
+        if (!outlasts_users(twin, &waited))
             continue;
         if (unloads && twin->module)
             driver_unload_module(twin->context, twin->module);
@@ -263,6 +264,7 @@ void twin_forget_owner(void *owner)
 void twin_forget_context(CUcontext context, bool may_survive)
 {
     free_all(take_out(NULL, context), may_survive);
-    for (int64_t from = os_now(); unloaders && os_now() - from < UNLOAD_PATIENCE_NS;)
+    struct stopwatch waited = {0};
+    while (unloaders && stopwatch_read(&waited) < UNLOAD_PATIENCE_NS)
         os_sleep(UNLOAD_POLL_NS);
 }

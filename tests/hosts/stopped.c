@@ -1,22 +1,19 @@
-/* stopped KERNEL_US LAUNCHES SYNC_EVERY STREAMS
+/* stopped KERNEL_US LAUNCHES SYNC_EVERY STREAMS [renderer]
  * Runs a short job again and again, each time in a new process that is stopped one step later.
  * Prints the most that a stop added to the job's time, beyond its own length. */
 #include "tests/sim/grids.h"
-#include "tests/sim/virtual_time.h"
 
 #include <limits.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#pragma weak virtual_time_plan_stop
-#pragma weak virtual_time_stop_is_ahead
-
-#define STOP_NS (60 * SIM_SECOND)
+#define STOP_NS (10 * SIM_SECOND)
 enum { MOST_STREAMS = 4 };
 
 struct job {
     int64_t kernel_ns;
     long launches, sync_every, streams;
+    bool beside_renderer;
 };
 
 struct outcome {
@@ -35,14 +32,19 @@ static struct outcome work(const struct job *job, int64_t stop_step)
     int64_t wave_ns = job->kernel_ns < GRID_WAVE_NS ? job->kernel_ns : GRID_WAVE_NS;
     int64_t grid_ns = job->kernel_ns / wave_ns * GRID_WAVE_NS;
     int64_t start_ns = sim_now_ns();
-    virtual_time_plan_stop(stop_step, STOP_NS);
+    if (job->beside_renderer)
+        sim_start_foreign(&(struct sim_foreign){.cost_ns = 8 * SIM_MS,
+                                                .period_ns = SIM_SECOND / 60,
+                                                .start_ns = start_ns,
+                                                .stop_ns = start_ns + 10 * STOP_NS});
+    sim_plan_stop(stop_step, STOP_NS);
     for (long launched = 1; launched <= job->launches; launched++) {
         grid_launch(kernel, grid_lasting(grid_ns, streams[launched % job->streams]), wave_ns);
         if (launched % job->sync_every == 0)
             CHECK(cuCtxSynchronize());
     }
-    bool stopped = stop_step && !virtual_time_stop_is_ahead();
-    virtual_time_plan_stop(0, 0);
+    bool stopped = stop_step && !sim_stop_is_ahead();
+    sim_plan_stop(0, 0);
     int64_t took_ns = sim_now_ns() - start_ns - (stopped ? STOP_NS : 0);
     REQUIRE(!sim_violations());
     return (struct outcome){stopped, took_ns};
@@ -76,9 +78,9 @@ static struct outcome work_in_child(const struct job *job, int64_t stop_step)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc == 5 && virtual_time_plan_stop);
+    REQUIRE(argc >= 5);
     struct job job = {strtol(argv[1], NULL, 10) * SIM_US, strtol(argv[2], NULL, 10),
-                      strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10)};
+                      strtol(argv[3], NULL, 10), strtol(argv[4], NULL, 10), argc > 5};
     REQUIRE(job.streams <= MOST_STREAMS);
 
     struct outcome undisturbed = work_in_child(&job, 0), worst = undisturbed, outcome;

@@ -1,17 +1,17 @@
-/* A plugin whose constructor starts CUDA, and so does that with the loader's lock held, just after
- * another thread has begun to. */
+/* A plugin whose constructor calls cuInit(0) or EAGER_CALL(0), with the loader's lock held, just
+ * after another thread has begun to. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static int (*init)(unsigned);
+static int (*function)(int);
 static pthread_t other;
 
-static void *start_cuda(void *unused)
+static void *call(void *unused)
 {
-    printf("cuInit gives %d\n", init(0));
+    printf("it gives %d\n", function(0));
     return unused;
 }
 
@@ -22,10 +22,11 @@ static void join(void)
 
 __attribute__((constructor)) static void load(void)
 {
-    init = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit");
-    pthread_create(&other, NULL, start_cuda, NULL);
+    const char *name = getenv("EAGER_CALL") ?: "cuInit";
+    function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name) ?: dlsym(RTLD_DEFAULT, name);
+    pthread_create(&other, NULL, call, NULL);
     usleep(200 * 1000);
-    start_cuda(NULL);
+    call(NULL);
     if (atexit(join) != 0)
         abort();
 }

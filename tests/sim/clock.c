@@ -15,6 +15,8 @@
 #pragma weak virtual_time_thread_starts
 #pragma weak virtual_time_thread_ends
 #pragma weak virtual_time_seat
+#pragma weak virtual_time_plan_stop
+#pragma weak virtual_time_stop_is_ahead
 
 /* A real sleep overshoots by up to this much, so the end of a wait is spun. */
 #define SPIN_NS (100 * SIM_US)
@@ -50,6 +52,16 @@ void clock_spend(int64_t ns)
 void sim_host_work(int64_t ns)
 {
     clock_wait_until(sim_now_ns() + ns);
+}
+
+void sim_plan_stop(int64_t step, int64_t ns)
+{
+    virtual_time_plan_stop(step, ns);
+}
+
+int sim_stop_is_ahead(void)
+{
+    return virtual_time_stop_is_ahead();
 }
 
 int sim_seat(void)

@@ -122,6 +122,11 @@ int64_t sim_now_ns(void);
 /* Stands for the host's own computing. Unlike a sleep, it does not overshoot. */
 void sim_host_work(int64_t ns);
 
+/* As Ctrl-Z would, holds all threads up before the nth step from now; 0 for never. A step is a
+ * reading of the clock, which every driver call makes too. Needs virtual time. */
+void sim_plan_stop(int64_t step, int64_t ns);
+int sim_stop_is_ahead(void);
+
 /* Runs `body` on `count` new threads and joins them. Virtual time knows only of threads made here.
  * They take turns, changing over in sleeps, launches and blocking calls. */
 void sim_run_threads(int count, void (*body)(int index, void *argument), void *argument);

@@ -39,7 +39,7 @@ struct timeline {
     unsigned short seed[3];
 };
 
-static int64_t steps_to_stop, stop_ns;
+static int64_t steps_to_stop, stop_ns, stopped_ns;
 static int process_seat;
 static _Thread_local int added_seat __attribute__((tls_model("initial-exec")));
 
@@ -115,8 +115,10 @@ bool virtual_time_stop_is_ahead(void)
 
 static void take_step(void)
 {
-    if (steps_to_stop > 0 && --steps_to_stop == 0)
+    if (steps_to_stop > 0 && --steps_to_stop == 0) {
         timeline()->now_ns += stop_ns;
+        stopped_ns += stop_ns;
+    }
 }
 
 void virtual_time_spend(int64_t ns)
@@ -176,12 +178,14 @@ static int sleep_from(int64_t origin_ns, const struct timespec *length)
 
 int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    if (!is_virtual(clock))
+    if (!is_virtual(clock) && clock != CLOCK_THREAD_CPUTIME_ID)
         return (int)syscall(SYS_clock_gettime, clock, time);
     take_step();
     int64_t read_ns = atomic_fetch_add(&timeline()->now_ns, READ_NS);
     if (clock == CLOCK_MONOTONIC_COARSE)
         read_ns -= read_ns % COARSE_STEP_NS;
+    if (clock == CLOCK_THREAD_CPUTIME_ID) /* as if every wait spun */
+        read_ns -= stopped_ns;
     *time = (struct timespec){read_ns / SECOND_NS, read_ns % SECOND_NS};
     return 0;
 }

@@ -1,4 +1,4 @@
-/* What libvirtualtime.so offers the simulated driver and hosts, besides libc's clock and sleeps. */
+/* What libvirtualtime.so offers the simulated driver, besides replacing libc's clock and sleeps. */
 #ifndef TESTS_SIM_VIRTUAL_TIME_H
 #define TESTS_SIM_VIRTUAL_TIME_H
 
@@ -16,8 +16,6 @@ void virtual_time_thread_starts(int turn);
 void virtual_time_thread_ends(void);
 int virtual_time_seat(void);
 
-/* As Ctrl-Z would, holds a program of one thread up before its nth step from now. A step is a
- * reading of the clock, which every driver call makes too. */
 void virtual_time_plan_stop(int64_t step, int64_t ns);
 bool virtual_time_stop_is_ahead(void);
 

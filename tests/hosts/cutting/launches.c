@@ -92,6 +92,25 @@ void change_constant(const char *variant)
     printf("cut=%d stale=%d\n", cut, stale);
 }
 
+/* The copy waits in the legacy stream for the waiter. An event that joins the short kernels' stream
+ * after it would wait too, and this would hang. */
+void copy_constant_beside_waiter(const char *variant)
+{
+    (void)variant;
+    CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL), brief = host_kernel("spin");
+    CUfunction waiter = host_kernel(SIM_KERNEL_WAITS);
+    CUstream first = host_stream(CU_STREAM_DEFAULT), second = host_stream(CU_STREAM_DEFAULT);
+    for (int round = 0; round < 5; round++) {
+        CHECK(host_launch(waiter, second, SIM_US));
+        host_launch_many(20, brief, first, 10 * SIM_US);
+        if (round == 4)
+            REQUIRE(grid_run(kernel, LONG_NS, NULL).pieces > 1);
+        CHECK(cuStreamSynchronize(first));
+        sim_release_kernel();
+        CHECK(cuCtxSynchronize());
+    }
+}
+
 /* The twin exists before the limit is raised, and still does when it is lowered again. */
 void change_shared_memory(const char *variant)
 {

@@ -146,6 +146,11 @@ void take_turns(const char *variant)
     sim_run_threads(THREADS, launch_in_turn, grid_kernel(GRID_PTX, GRID_KERNEL));
 }
 
+static void stop_if_asked(void)
+{
+    sim_plan_stop(strtol(getenv("STOP_AT_STEP") ?: "0", NULL, 10), 100 * SIM_SECOND);
+}
+
 /* The second thread's call begins after the first piece, so it must come after the last. */
 static void cut_or_intrude(int index, void *way)
 {
@@ -158,6 +163,7 @@ static void cut_or_intrude(int index, void *way)
     }
     while (!sim_calls("cuLaunchKernel"))
         sim_host_work(100 * SIM_US);
+    stop_if_asked();
     if (strcmp(way, "copy") == 0)
         CHECK(cuMemcpyAsync(1, 2, 100, NULL));
     else
@@ -185,6 +191,7 @@ static void cut_or_end(int index, void *way)
     while (sim_calls("cuLaunchKernel") < 10)
         sim_host_work(SIM_MS);
     CHECK(cuFuncGetModule(&module, kernel));
+    stop_if_asked();
     if (strcmp(way, "module") == 0)
         CHECK(cuModuleUnload(module));
     else
