@@ -81,6 +81,13 @@ Test(billing, launches_that_block_are_capped)
     }
 }
 
+Test(billing, a_blocking_launch_is_billed_although_another_thread_launches_meanwhile)
+{
+    struct run *run = RUN(.host = "safety", .args = LIST("during-long-kernels", ""),
+                          .env = LIST(CAPPED, BLOCKING), VIRTUAL_TIME);
+    EXPECT_NEAR(expect_clean(run), "duty", CAP, WORST_ERROR, "two threads");
+}
+
 Test(yield, resumes_after_one_unforeseen_long_kernel)
 {
     foreach (kernel_us, "500", "5000") {

@@ -177,6 +177,12 @@ Test(twins, a_stop_does_not_end_another_threads_wait_for_a_cut_launch)
     }
 }
 
+Test(twins, a_cut_launch_that_has_long_made_no_progress_holds_another_thread_only_briefly)
+{
+    struct run *run = CUTTING("stalled-cut", "", SLICED, "GPUTHROTTLE_DUTY=0.1%");
+    EXPECT_FIGURE(expect_clean(run), "waited_ms", 1000, 6000, "a copy");
+}
+
 Test(twins, a_function_of_another_context_is_still_refused)
 {
     foreach (way, "module", "library")

@@ -224,7 +224,8 @@ static void audit_lane(struct meter *meter, struct lane *lane, int64_t now)
     }
     if (lane->count != before)
         lane_reforecast(lane);
-    if (lane->open.launches && now - lane->launched_ns > ABANDONED_NS && !lane->count)
+    bool blocked = meter->launches_block && lane->submitting;
+    if (lane->open.launches && now - lane->launched_ns > ABANDONED_NS && !lane->count && !blocked)
         bill_as_forecast(meter, lane);
 }
 

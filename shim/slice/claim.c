@@ -1,6 +1,7 @@
 #include "shim/slice/claim.h"
 
 #include "shim/interrupt.h"
+#include "shim/os.h"
 #include "shim/process.h"
 #include "shim/stopwatch.h"
 
@@ -11,18 +12,21 @@
 #define PATIENCE_NS (60 * SECOND)
 #define POLL_NS (500 * US)
 
+/* The patience may have been spent with the whole process stopped. */
+#define LAST_CHANCE_NS (5 * SECOND)
+
 static struct claim {
     uint64_t thread; /* 0 while it is free */
     struct lane_key key;
     uint64_t ticket;
     int64_t renewed_ns;
     bool cuts;
+    struct stopwatch overdue; /* run by its waiters, once their patience is spent */
 } claims[CLAIMS];
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t tickets;
 static struct claim *claims_end = claims; /* past the last that was ever used */
-static struct stopwatch running;          /* the clock of renewals */
 
 /* Needs the lock. */
 static struct claim *held_by(uint64_t thread)
@@ -33,19 +37,27 @@ static struct claim *held_by(uint64_t thread)
     return NULL;
 }
 
-static bool is_ahead(const struct claim *other, const struct claim *claim)
+/* Needs the lock. */
+static void renew(struct claim *claim)
+{
+    claim->renewed_ns = os_now();
+    claim->overdue = (struct stopwatch){0};
+}
+
+static bool is_ahead(struct claim *other, const struct claim *claim)
 {
     return other->thread && other->ticket < claim->ticket && (other->cuts || claim->cuts) &&
            lane_keys_equal(other->key, claim->key) &&
-           claim->renewed_ns - other->renewed_ns < PATIENCE_NS;
+           (claim->renewed_ns - other->renewed_ns < PATIENCE_NS ||
+            stopwatch_read(&other->overdue) < LAST_CHANCE_NS);
 }
 
 static bool must_wait(struct claim *claim)
 {
     bool waits = false;
     pthread_mutex_lock(&lock);
-    claim->renewed_ns = stopwatch_read(&running);
-    for (const struct claim *other = claims; other < claims_end && !waits; other++)
+    renew(claim);
+    for (struct claim *other = claims; other < claims_end && !waits; other++)
         waits = is_ahead(other, claim);
     pthread_mutex_unlock(&lock);
     return waits;
@@ -59,7 +71,7 @@ static struct claim *take(struct lane_key key, bool cuts)
     if (!claim && claims_end < claims + CLAIMS)
         claim = claims_end++;
     if (claim)
-        *claim = (struct claim){thread, key, ++tickets, stopwatch_read(&running), cuts};
+        *claim = (struct claim){thread, key, ++tickets, os_now(), cuts, {0}};
     bool alone = claims_end == claims + 1;
     pthread_mutex_unlock(&lock);
 
@@ -82,7 +94,7 @@ struct claim *claim_beside_cuts(struct lane_key key)
 void claim_renew(struct claim *claim)
 {
     pthread_mutex_lock(&lock);
-    claim->renewed_ns = stopwatch_read(&running);
+    renew(claim);
     pthread_mutex_unlock(&lock);
 }
 

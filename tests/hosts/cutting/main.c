@@ -24,6 +24,7 @@ static const struct {
     {"reason", give_reason},
     {"turns", take_turns},
     {"intrude", intrude},
+    {"stalled-cut", copy_beside_stalled_cut},
     {"wrong-context", launch_in_wrong_context},
     {"fork", fork_while_loading},
 };

@@ -177,6 +177,28 @@ void intrude(const char *way)
     sim_run_threads(2, cut_or_intrude, (void *)way);
 }
 
+/* Under a cap of 0.1%, the second of these pieces is held for 200 s, as if it had been given up. */
+static void cut_slowly_or_copy(int index, void *unused)
+{
+    (void)unused;
+    host_open(0);
+    if (index == 0) {
+        grid_launch(grid_kernel(GRID_PTX, GRID_KERNEL), grid_lasting(2 * GRID_WAVE_NS, NULL),
+                    200 * SIM_MS);
+        return;
+    }
+    sim_host_work(70 * SIM_SECOND);
+    int64_t start_ns = sim_now_ns();
+    CHECK(cuMemcpyAsync(1, 2, 100, NULL));
+    printf("waited_ms=%.0f\n", host_ms_since(start_ns));
+}
+
+void copy_beside_stalled_cut(const char *variant)
+{
+    (void)variant;
+    sim_run_threads(2, cut_slowly_or_copy, NULL);
+}
+
 static void cut_or_end(int index, void *way)
 {
     static CUfunction kernel;

@@ -169,3 +169,23 @@ void hand_over_stream(const char *variant)
     sim_run_threads(relay.threads, launch_in_turn, &relay);
     report_renderer();
 }
+
+static void launch_long_or_short(int index, void *unused)
+{
+    (void)unused;
+    host_open(0);
+    CUfunction kernel = host_kernel("spin");
+    CUstream stream = host_stream(CU_STREAM_NON_BLOCKING);
+    for (int64_t start_ns = sim_now_ns(); host_ms_since(start_ns) < 60000;) {
+        CHECK(host_launch(kernel, stream, index ? SHORT_NS : 300 * SIM_MS));
+        sim_host_work(index ? 7 * SIM_MS : 0);
+    }
+}
+
+/* Where launches block, the second thread's come in the middle of the first one's. */
+void launch_during_long_kernels(const char *variant)
+{
+    (void)variant;
+    host_open(0);
+    sim_run_threads(2, launch_long_or_short, NULL);
+}
