@@ -81,11 +81,13 @@ Test(billing, launches_that_block_are_capped)
     }
 }
 
-Test(billing, a_blocking_launch_is_billed_although_another_thread_launches_meanwhile)
+Test(billing, a_blocking_launch_is_billed_whatever_another_thread_does_meanwhile)
 {
-    struct run *run = RUN(.host = "safety", .args = LIST("during-long-kernels", ""),
-                          .env = LIST(CAPPED, BLOCKING), VIRTUAL_TIME);
-    EXPECT_NEAR(expect_clean(run), "duty", CAP, WORST_ERROR, "two threads");
+    foreach (way, "launch", "copy", "synchronise") {
+        struct run *run = RUN(.host = "safety", .args = LIST("during-long-kernels", way),
+                              .env = LIST(CAPPED, BLOCKING), VIRTUAL_TIME);
+        EXPECT_NEAR(expect_clean(run), "duty", CAP, WORST_ERROR, way);
+    }
 }
 
 Test(yield, resumes_after_one_unforeseen_long_kernel)

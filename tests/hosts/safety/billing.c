@@ -170,22 +170,26 @@ void hand_over_stream(const char *variant)
     report_renderer();
 }
 
-static void launch_long_or_short(int index, void *unused)
+static void launch_long_or_meddle(int index, void *way)
 {
-    (void)unused;
     host_open(0);
     CUfunction kernel = host_kernel("spin");
-    CUstream stream = host_stream(CU_STREAM_NON_BLOCKING);
+    bool own_streams = strcmp(way, "launch") == 0;
+    CUstream stream = own_streams ? host_stream(CU_STREAM_NON_BLOCKING) : NULL;
     for (int64_t start_ns = sim_now_ns(); host_ms_since(start_ns) < 60000;) {
-        CHECK(host_launch(kernel, stream, index ? SHORT_NS : 300 * SIM_MS));
-        sim_host_work(index ? 7 * SIM_MS : 0);
+        if (index == 0 || own_streams)
+            CHECK(host_launch(kernel, stream, index ? SHORT_NS : 300 * SIM_MS));
+        else if (strcmp(way, "copy") == 0)
+            wait_by_copy(0);
+        else
+            CHECK(cuStreamSynchronize(stream));
+        sim_host_work(index == 0 ? 0 : own_streams ? 7 * SIM_MS : 170 * SIM_MS);
     }
 }
 
-/* Where launches block, the second thread's come in the middle of the first one's. */
-void launch_during_long_kernels(const char *variant)
+/* Where launches block, the second thread's calls come in the middle of the first one's. */
+void meddle_during_long_kernels(const char *way)
 {
-    (void)variant;
     host_open(0);
-    sim_run_threads(2, launch_long_or_short, NULL);
+    sim_run_threads(2, launch_long_or_meddle, (void *)way);
 }

@@ -28,7 +28,7 @@ static const struct {
     {"implicit-waits", wait_implicitly_for_copies},
     {"green-stream", launch_in_green_stream},
     {"named", launch_by_name},
-    {"during-long-kernels", launch_during_long_kernels},
+    {"during-long-kernels", meddle_during_long_kernels},
     {"long-kernel-then-renderer", yield_after_long_kernel},
     {"hand-over", hand_over_stream},
     {"implicit-order", order_implicitly},
