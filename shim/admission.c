@@ -5,6 +5,7 @@
 #include "shim/marks.h"
 #include "shim/os.h"
 #include "shim/process.h"
+#include "shim/slice/claim.h"
 #include "shim/turns.h"
 #include "shim/watch.h"
 
@@ -158,6 +159,7 @@ static void sleep_a_while(const struct admitted *at, CUcontext context, struct w
     struct gpu *gpu = at->gpu;
     int64_t until_ns = at->now + prepare_to_sleep(at, context, wait);
     gpu_unlock(gpu);
+    claim_renew();
 
     int64_t from = os_now();
     if (!waited->from_ns)

@@ -177,10 +177,16 @@ Test(twins, a_stop_does_not_end_another_threads_wait_for_a_cut_launch)
     }
 }
 
-Test(twins, a_cut_launch_that_has_long_made_no_progress_holds_another_thread_only_briefly)
+Test(twins, a_cut_launch_keeps_its_stream_however_long_we_hold_it)
 {
-    struct run *run = CUTTING("stalled-cut", "", SLICED, "GPUTHROTTLE_DUTY=0.1%");
-    EXPECT_FIGURE(expect_clean(run), "waited_ms", 1000, 6000, "a copy");
+    expect_clean(CUTTING("held-cut", "", SLICED, "GPUTHROTTLE_DUTY=0.1%"));
+}
+
+/* 5 s for all of them together, and 5 s for the first piece, which is behind their copies. */
+Test(twins, threads_that_have_long_made_no_progress_hold_a_cut_launch_only_briefly)
+{
+    struct run *run = expect_clean(CUTTING("vanished", "", SLICED));
+    EXPECT_FIGURE(run, "took_ms", 9000, 11000, "a launch");
 }
 
 Test(twins, a_function_of_another_context_is_still_refused)

@@ -7,8 +7,7 @@
 
 #define CLAIMS 256
 
-/* A piece may wait long for its debt, but a signal handler may also have jumped out of that wait.
- */
+/* A holder that shows no sign of life for this long may have been jumped out of by a handler. */
 #define PATIENCE_NS (60 * SECOND)
 #define POLL_NS (500 * US)
 
@@ -27,6 +26,7 @@ static struct claim {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t tickets;
 static struct claim *claims_end = claims; /* past the last that was ever used */
+static THREAD_LOCAL struct claim *own;
 
 /* Needs the lock. */
 static struct claim *held_by(uint64_t thread)
@@ -52,13 +52,14 @@ static bool is_ahead(struct claim *other, const struct claim *claim)
             stopwatch_read(&other->overdue) < LAST_CHANCE_NS);
 }
 
+/* Every claim is asked, so that their last chances run together. */
 static bool must_wait(struct claim *claim)
 {
     bool waits = false;
     pthread_mutex_lock(&lock);
     renew(claim);
-    for (struct claim *other = claims; other < claims_end && !waits; other++)
-        waits = is_ahead(other, claim);
+    for (struct claim *other = claims; other < claims_end; other++)
+        waits |= is_ahead(other, claim);
     pthread_mutex_unlock(&lock);
     return waits;
 }
@@ -72,6 +73,7 @@ static struct claim *take(struct lane_key key, bool cuts)
         claim = claims_end++;
     if (claim)
         *claim = (struct claim){thread, key, ++tickets, os_now(), cuts, {0}};
+    own = claim;
     bool alone = claims_end == claims + 1;
     pthread_mutex_unlock(&lock);
 
@@ -91,8 +93,11 @@ struct claim *claim_beside_cuts(struct lane_key key)
     return take(key, false);
 }
 
-void claim_renew(struct claim *claim)
+void claim_renew(void)
 {
+    struct claim *claim = own;
+    if (!claim)
+        return;
     pthread_mutex_lock(&lock);
     renew(claim);
     pthread_mutex_unlock(&lock);
@@ -106,5 +111,6 @@ void claim_end(struct claim *claim)
     pthread_mutex_lock(&lock);
     if (claim->thread == process_thread_id())
         claim->thread = 0;
+    own = NULL;
     pthread_mutex_unlock(&lock);
 }

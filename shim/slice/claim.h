@@ -15,8 +15,9 @@ struct claim *claim_stream(struct lane_key key);
 /* The same for any other work, which waits only for cut launches. */
 struct claim *claim_beside_cuts(struct lane_key key);
 
-/* Tells the waiters that the holder is still at work. */
-void claim_renew(struct claim *claim);
+/* Tells the waiters that this thread is still at work, if it has a claim. Call it before any sleep
+ * that may go on for long. */
+void claim_renew(void);
 
 /* Takes NULL too. */
 void claim_end(struct claim *claim);

@@ -212,6 +212,7 @@ static bool await_room(struct cut *cut)
         if (has_room)
             return true;
         int64_t sleep_ns = due_ns > now ? due_ns - now : (now - from) / 16;
+        claim_renew();
         interrupt_sleep(clamp64(sleep_ns, LEAST_POLL_NS, MOST_POLL_NS));
     }
 }
@@ -224,7 +225,7 @@ static CUresult launch_pieces(struct cut *cut)
     CUresult result = CUDA_SUCCESS;
     int64_t from = os_now();
     for (bool paced = true; pieces->left && result == CUDA_SUCCESS;) {
-        claim_renew(cut->claim);
+        claim_renew();
         interrupt_hold_lasts(HOLD_FOR_PIECES, os_now() - from);
         paced = paced && (!cut->launched || await_room(cut));
         uint64_t blocks =

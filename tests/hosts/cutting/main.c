@@ -24,7 +24,8 @@ static const struct {
     {"reason", give_reason},
     {"turns", take_turns},
     {"intrude", intrude},
-    {"stalled-cut", copy_beside_stalled_cut},
+    {"held-cut", copy_beside_held_cut},
+    {"vanished", cut_beside_vanished_threads},
     {"wrong-context", launch_in_wrong_context},
     {"fork", fork_while_loading},
 };

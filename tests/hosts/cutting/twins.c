@@ -177,26 +177,52 @@ void intrude(const char *way)
     sim_run_threads(2, cut_or_intrude, (void *)way);
 }
 
-/* Under a cap of 0.1%, the second of these pieces is held for 200 s, as if it had been given up. */
+/* Under a cap of 0.1%, the second of these pieces is held for 75 s. */
 static void cut_slowly_or_copy(int index, void *unused)
 {
     (void)unused;
     host_open(0);
+    CUlaunchConfig config = grid_lasting(2 * GRID_WAVE_NS, NULL);
+    void *values[] = {&(int64_t){75 * SIM_MS}, (void *)&(struct sim_record *){&shared_record}};
     if (index == 0) {
-        grid_launch(grid_kernel(GRID_PTX, GRID_KERNEL), grid_lasting(2 * GRID_WAVE_NS, NULL),
-                    200 * SIM_MS);
+        CHECK(cuLaunchKernelEx(&config, grid_kernel(GRID_PTX, GRID_KERNEL), values, NULL));
         return;
     }
-    sim_host_work(70 * SIM_SECOND);
-    int64_t start_ns = sim_now_ns();
+    sim_host_work(65 * SIM_SECOND);
+    REQUIRE(sim_calls("cuLaunchKernel") == 1);
     CHECK(cuMemcpyAsync(1, 2, 100, NULL));
-    printf("waited_ms=%.0f\n", host_ms_since(start_ns));
+    grid_require_whole(&shared_record, &config);
 }
 
-void copy_beside_stalled_cut(const char *variant)
+void copy_beside_held_cut(const char *variant)
 {
     (void)variant;
     sim_run_threads(2, cut_slowly_or_copy, NULL);
+}
+
+/* A thread that is this long in the driver looks like one that has jumped out of its call. */
+static void cut_or_vanish(int index, void *unused)
+{
+    (void)unused;
+    host_open(0);
+    if (index > 0) {
+        size_t size = index == 1 ? 83 * SIM_SECOND * SIM_COPY_BYTES_PER_NS : 1;
+        sim_host_work(index * SIM_SECOND / 10);
+        CHECK(cuMemcpyDtoH_v2(&(char){0}, 1, size));
+        return;
+    }
+    CHECK(host_launch(host_kernel("spin"), NULL, SIM_US));
+    sim_host_work(SIM_SECOND);
+    sim_plan_stop(1, 69 * SIM_SECOND); /* which passes the time quickly */
+    int64_t start_ns = sim_now_ns();
+    REQUIRE(grid_run(grid_kernel(GRID_PTX, GRID_KERNEL), LONG_NS, NULL).pieces > 1);
+    printf("took_ms=%.0f\n", host_ms_since(start_ns));
+}
+
+void cut_beside_vanished_threads(const char *variant)
+{
+    (void)variant;
+    sim_run_threads(4, cut_or_vanish, NULL);
 }
 
 static void cut_or_end(int index, void *way)
