@@ -133,7 +133,8 @@ static struct reading read_segment(struct meter *meter, const struct lane *lane,
     int64_t opened_ns = end.host_ns - max64(end.gpu_ns - lane->done.gpu_ns, 0);
     struct reading reading = {.end_ns = end.host_ns};
     reading.start_ns = clamp64(segment->first_ns, opened_ns, end.host_ns);
-    int64_t submitted_ns = meter->launches_block ? earliest_blocked_start(mark) : mark->recorded_ns;
+    bool was_blocked = meter->launches_block && segment->cut_short;
+    int64_t submitted_ns = was_blocked ? earliest_blocked_start(mark) : mark->recorded_ns;
     reading.certain_ns = clamp64(submitted_ns, reading.start_ns, end.host_ns);
     reading.busy_ns = clamp64(segment->forecast_ns + lane->context->event_cost_ns,
                               end.host_ns - reading.certain_ns, end.host_ns - reading.start_ns);

@@ -42,7 +42,7 @@ struct mark *lane_push_mark(struct lane *lane, CUevent event, int64_t now)
     /* Where threads share a stream, the mark may get there before launches that it was to follow.
      * Those then fall into the next segment, which must not count as empty. */
     if (lane->submitting) {
-        mark->segment.mixed = true;
+        mark->segment.mixed = mark->segment.cut_short = true;
         lane_add(lane, &mark->segment.work, (struct charge){.at_ns = now});
         lane->open.mixed = lane->open.overtaken = true;
     }

@@ -24,6 +24,7 @@ struct segment {
     bool mixed;     /* it holds more than one kind */
     bool alone;     /* one launch, closed at once; unless it blocked, last_ns is its return */
     bool overtaken; /* it raced another thread's call, so it ends once its launches are made */
+    bool cut_short; /* it was closed before its last launch had returned */
     bool untimed;   /* it holds a kind of launch that has never been timed */
     bool awaits;    /* it may be waiting for a later launch */
     int64_t forecast_ns;
