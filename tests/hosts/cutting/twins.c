@@ -123,13 +123,20 @@ void launch_from_threads(const char *variant)
 static struct sim_record shared_record;
 static int finished[THREADS];
 
+static CUresult launch_with_shared_record(CUfunction function, const CUlaunchConfig *config,
+                                          int64_t wave_ns)
+{
+    struct sim_record *record = &shared_record;
+    void *values[] = {&wave_ns, (void *)&record};
+    return cuLaunchKernelEx(config, function, values, NULL);
+}
+
 static void launch_in_turn(int index, void *kernel)
 {
     host_open(0);
     CUlaunchConfig config = grid_lasting(LONG_NS, NULL);
-    void *values[] = {&(int64_t){GRID_WAVE_NS}, (void *)&(struct sim_record *){&shared_record}};
     for (int round = 0; round < 5; round++) {
-        CHECK(cuLaunchKernelEx(&config, kernel, values, NULL));
+        CHECK(launch_with_shared_record(kernel, &config, GRID_WAVE_NS));
         grid_require_whole(&shared_record, &config);
         REQUIRE(shared_record.pieces > 1);
         shared_record = (struct sim_record){0};
@@ -156,9 +163,8 @@ static void cut_or_intrude(int index, void *way)
 {
     host_open(0);
     CUlaunchConfig config = grid_lasting(LONG_NS, NULL);
-    void *values[] = {&(int64_t){GRID_WAVE_NS}, (void *)&(struct sim_record *){&shared_record}};
     if (index == 0) {
-        CHECK(cuLaunchKernelEx(&config, grid_kernel(GRID_PTX, GRID_KERNEL), values, NULL));
+        CHECK(launch_with_shared_record(grid_kernel(GRID_PTX, GRID_KERNEL), &config, GRID_WAVE_NS));
         return;
     }
     while (!sim_calls("cuLaunchKernel"))
@@ -183,9 +189,8 @@ static void cut_slowly_or_copy(int index, void *unused)
     (void)unused;
     host_open(0);
     CUlaunchConfig config = grid_lasting(2 * GRID_WAVE_NS, NULL);
-    void *values[] = {&(int64_t){75 * SIM_MS}, (void *)&(struct sim_record *){&shared_record}};
     if (index == 0) {
-        CHECK(cuLaunchKernelEx(&config, grid_kernel(GRID_PTX, GRID_KERNEL), values, NULL));
+        CHECK(launch_with_shared_record(grid_kernel(GRID_PTX, GRID_KERNEL), &config, 75 * SIM_MS));
         return;
     }
     sim_host_work(65 * SIM_SECOND);
@@ -265,11 +270,10 @@ void reset_in_handler(const char *variant)
     (void)variant;
     CUfunction kernel = grid_kernel(GRID_PTX, GRID_KERNEL);
     CUlaunchConfig config = grid_lasting(30 * SIM_SECOND, NULL);
-    void *values[] = {&(int64_t){200 * GRID_WAVE_NS},
-                      (void *)&(struct sim_record *){&shared_record}};
     REQUIRE(sigaction(SIGALRM, &(struct sigaction){.sa_handler = reset_device}, NULL) == 0);
     alarm(1);
-    REQUIRE(cuLaunchKernelEx(&config, kernel, values, NULL) == CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(launch_with_shared_record(kernel, &config, 200 * GRID_WAVE_NS) ==
+            CUDA_ERROR_INVALID_HANDLE);
     exit(0); /* The launch under way has met dead handles, as any would. */
 }
 
@@ -287,8 +291,8 @@ void launch_in_wrong_context(const char *way)
     }
     CHECK(cuCtxCreate_v2(&other, 0, 0));
     CUlaunchConfig config = grid_lasting(LONG_NS, NULL);
-    void *values[] = {&(int64_t){GRID_WAVE_NS}, (void *)&(struct sim_record *){&shared_record}};
-    REQUIRE(cuLaunchKernelEx(&config, function, values, NULL) == CUDA_ERROR_INVALID_HANDLE);
+    REQUIRE(launch_with_shared_record(function, &config, GRID_WAVE_NS) ==
+            CUDA_ERROR_INVALID_HANDLE);
 }
 
 static atomic_bool forks_done;

@@ -177,13 +177,19 @@ static void launch_long_or_meddle(int index, void *way)
     bool own_streams = strcmp(way, "launch") == 0;
     CUstream stream = own_streams ? host_stream(CU_STREAM_NON_BLOCKING) : NULL;
     for (int64_t start_ns = sim_now_ns(); host_ms_since(start_ns) < 60000;) {
-        if (index == 0 || own_streams)
-            CHECK(host_launch(kernel, stream, index ? SHORT_NS : 300 * SIM_MS));
-        else if (strcmp(way, "copy") == 0)
-            wait_by_copy(0);
-        else
-            CHECK(cuStreamSynchronize(stream));
-        sim_host_work(index == 0 ? 0 : own_streams ? 7 * SIM_MS : 170 * SIM_MS);
+        if (index == 0) {
+            CHECK(host_launch(kernel, stream, 300 * SIM_MS));
+            sim_host_work(0); /* Lets the other thread take a turn. */
+        } else if (own_streams) {
+            CHECK(host_launch(kernel, stream, SHORT_NS));
+            sim_host_work(7 * SIM_MS);
+        } else {
+            if (strcmp(way, "copy") == 0)
+                wait_by_copy(0);
+            else
+                CHECK(cuStreamSynchronize(stream));
+            sim_host_work(170 * SIM_MS);
+        }
     }
 }
 
