@@ -24,7 +24,9 @@ static void close_segments(struct boundary_call *call, struct gpu *gpu, struct l
                            struct lane_key key, enum boundary_kind kind)
 {
     bool adds = kind == BOUNDARY_ADDS || kind == BOUNDARY_DESTROYS || kind == BOUNDARY_JOINS;
-    if (lane) {
+    if (lane && (kind == BOUNDARY_WAITS || kind == BOUNDARY_POLLS)) {
+        marks_seal_for_wait(gpu, lane);
+    } else if (lane) {
         marks_seal(gpu, lane);
         lane->loaded |= adds;
     }

@@ -135,6 +135,7 @@ static void close_segment(struct launch_call *call, int64_t launched_ns)
     bool alone =
         call->plan.alone && lane->open.launches == 1 && !lane->open.mixed && !lane->submitting;
     lane->open.alone = alone;
+    lane->open.in_call = true;
     if (alone && call->gpu->meter.launches_block)
         lane->open.spun_ns = os_cpu_time() - call->cpu_time_ns;
     else if (alone)

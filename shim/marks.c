@@ -100,15 +100,38 @@ void marks_await_recorders(struct gpu *gpu, const struct lane *lane)
     }
 }
 
-void marks_seal(struct gpu *gpu, struct lane *lane)
+/* False if the lane has been retired meanwhile. */
+static bool await_lane(struct gpu *gpu, const struct lane *lane)
 {
     unsigned generation = lane->generation;
     marks_await_recorders(gpu, lane);
-    if (lane->generation == generation && lane->open.launches)
-        marks_record(gpu, lane, MARK_PLAIN);
+    return lane->generation == generation;
+}
+
+static void seal(struct gpu *gpu, struct lane *lane)
+{
+    unsigned generation = lane->generation;
+    if (lane->open.launches && marks_record(gpu, lane, MARK_PLAIN))
+        lane_mark(lane, lane->count - 1)->segment.may_lack = lane->open.stand_in;
     /* What another thread has launched meanwhile goes unaudited. */
     if (lane->generation == generation)
         meter_write_off(&gpu->meter, lane_take_open(lane));
+}
+
+void marks_seal(struct gpu *gpu, struct lane *lane)
+{
+    if (await_lane(gpu, lane))
+        seal(gpu, lane);
+}
+
+void marks_seal_for_wait(struct gpu *gpu, struct lane *lane)
+{
+    if (!await_lane(gpu, lane))
+        return;
+    if (lane->submitting)
+        lane->open.overtaken = lane->open.launches > 0;
+    else
+        seal(gpu, lane);
 }
 
 /* The handle of a default stream means that of the current context, and of the calling thread. */
@@ -126,6 +149,9 @@ static bool can_name(struct lane_key key)
 static void close_if_own(struct gpu *gpu, struct lane *lane)
 {
     if (lane->count >= LANE_MARKS - 8)
+        return;
+    /* A stand-in would only be followed by another, and a poll would never find the stream idle. */
+    if (lane->submitting && lane->open.launches == lane->open.stand_in)
         return;
     if (lane->open.launches && lane->launcher == process_thread_id() &&
         can_name(gpu->meter.keys[lane - gpu->meter.lanes]) && marks_record(gpu, lane, MARK_PLAIN))

@@ -15,6 +15,10 @@ bool marks_record(struct gpu *gpu, struct lane *lane, enum mark_purpose purpose)
  * touches the stream on our behalf until the program launches into it again. */
 void marks_seal(struct gpu *gpu, struct lane *lane);
 
+/* The same before a call that only waits or polls. If another thread is launching into the lane,
+ * our mark could get there first, so that thread is left to end the segment. */
+void marks_seal_for_wait(struct gpu *gpu, struct lane *lane);
+
 /* Ends the open segments that the calling thread has left in a context, before it stops to wait. */
 void marks_close_own(struct gpu *gpu, CUcontext context);
 

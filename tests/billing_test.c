@@ -5,6 +5,7 @@
 #define CAPPED "GPUTHROTTLE_DUTY=0.3"
 #define YIELDING "GPUTHROTTLE_YIELD=1"
 #define BLOCKING "CUDA_LAUNCH_BLOCKING=1"
+#define NOT_BLOCKING "CUDA_LAUNCH_BLOCKING=0"
 #define WORST_ERROR 0.02
 #define MOST_LATE 0.02
 
@@ -81,13 +82,32 @@ Test(billing, launches_that_block_are_capped)
     }
 }
 
+static void expect_cap(const char *name, const char *variant, const char *mode)
+{
+    struct run *run =
+        RUN(.host = "safety", .args = LIST(name, variant), .env = LIST(CAPPED, mode), VIRTUAL_TIME);
+    EXPECT_NEAR(expect_clean(run), "duty", CAP, WORST_ERROR,
+                output_format("%s, %s", variant, mode));
+}
+
 Test(billing, a_blocking_launch_is_billed_whatever_another_thread_does_meanwhile)
 {
-    foreach (way, "launch", "copy", "synchronise") {
-        struct run *run = RUN(.host = "safety", .args = LIST("during-long-kernels", way),
-                              .env = LIST(CAPPED, BLOCKING), VIRTUAL_TIME);
-        EXPECT_NEAR(expect_clean(run), "duty", CAP, WORST_ERROR, way);
-    }
+    foreach (way, "launch", "launch-elsewhere", "copy", "poll", "synchronise")
+        expect_cap("during-long-kernels", way, BLOCKING);
+}
+
+Test(billing, a_launch_is_billed_although_another_thread_overtakes_it)
+{
+    foreach (mode, NOT_BLOCKING, BLOCKING)
+        foreach (way, "launch", "copy", "poll", "synchronise")
+            expect_cap("overtake", way, mode);
+}
+
+Test(billing, sleeps_are_not_billed_after_a_launch_that_never_returned)
+{
+    foreach (mode, NOT_BLOCKING, BLOCKING)
+        foreach (way, "launch", "copy", "poll", "synchronise")
+            expect_cap("abandon", way, mode);
 }
 
 Test(yield, resumes_after_one_unforeseen_long_kernel)

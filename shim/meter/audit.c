@@ -133,7 +133,7 @@ static struct reading read_segment(struct meter *meter, const struct lane *lane,
     int64_t opened_ns = end.host_ns - max64(end.gpu_ns - lane->done.gpu_ns, 0);
     struct reading reading = {.end_ns = end.host_ns};
     reading.start_ns = clamp64(segment->first_ns, opened_ns, end.host_ns);
-    bool was_blocked = meter->launches_block && segment->cut_short;
+    bool was_blocked = meter->launches_block && segment->in_call;
     int64_t submitted_ns = was_blocked ? earliest_blocked_start(mark) : mark->recorded_ns;
     reading.certain_ns = clamp64(submitted_ns, reading.start_ns, end.host_ns);
     reading.busy_ns = clamp64(segment->forecast_ns + lane->context->event_cost_ns,
@@ -186,6 +186,8 @@ static void bill(struct meter *meter, struct lane *lane, const struct mark *mark
     int64_t billed_ns = timeline_add(&meter->timeline, reading.start_ns, reading.certain_ns,
                                      reading.busy_ns - certain_ns);
     billed_ns += timeline_add(&meter->timeline, reading.certain_ns, reading.end_ns, certain_ns);
+    if (mark->segment.may_lack)
+        billed_ns = max64(billed_ns, mark->segment.debit_ns);
     settle(meter, &mark->segment, billed_ns);
     note_delay(meter, lane, mark, end.host_ns);
     if (mark->segment.launches)

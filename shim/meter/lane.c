@@ -42,9 +42,11 @@ struct mark *lane_push_mark(struct lane *lane, CUevent event, int64_t now)
     /* Where threads share a stream, the mark may get there before launches that it was to follow.
      * Those then fall into the next segment, which must not count as empty. */
     if (lane->submitting) {
-        mark->segment.mixed = mark->segment.cut_short = true;
+        /* A stand-in alone shows no work: that call may be held up, or never return. */
+        mark->segment.in_call = mark->segment.launches > mark->segment.stand_in;
+        mark->segment.mixed = true;
         lane_add(lane, &mark->segment.work, (struct charge){.at_ns = now});
-        lane->open.mixed = lane->open.overtaken = true;
+        lane->open.mixed = lane->open.overtaken = lane->open.stand_in = true;
     }
     lane->marked_ns = now;
     lane->chained = true;

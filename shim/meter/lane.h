@@ -24,7 +24,9 @@ struct segment {
     bool mixed;     /* it holds more than one kind */
     bool alone;     /* one launch, closed at once; unless it blocked, last_ns is its return */
     bool overtaken; /* it raced another thread's call, so it ends once its launches are made */
-    bool cut_short; /* it was closed before its last launch had returned */
+    bool stand_in;  /* its first launch stands for those that a mark may have overtaken */
+    bool in_call;   /* it was closed during the call that made one of its launches */
+    bool may_lack;  /* its mark may have overtaken a launch that no later segment holds */
     bool untimed;   /* it holds a kind of launch that has never been timed */
     bool awaits;    /* it may be waiting for a later launch */
     int64_t forecast_ns;

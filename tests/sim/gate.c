@@ -27,6 +27,7 @@ static int violations;
 static int64_t cost_percent = 100;
 static _Thread_local const char *current_call;
 static _Thread_local bool is_exiting_thread;
+static _Thread_local void (*launch_interruption)(void);
 
 static struct gate_function *function_named(const char *name)
 {
@@ -77,11 +78,25 @@ static int64_t extra_launch_ns(void)
     return shared_number("SIM_SLOW_LAUNCH_US") * SIM_US;
 }
 
+void sim_interrupt_next_launch(void (*action)(void))
+{
+    launch_interruption = action;
+}
+
+static void approach_launch(int64_t cost_ns)
+{
+    void (*action)(void) = launch_interruption;
+    launch_interruption = NULL;
+    if (action)
+        action();
+    sim_host_work(cost_ns + extra_launch_ns());
+}
+
 CUresult gate_enter(struct gate_function **tally, const char *name, enum gate_cost cost)
 {
     int64_t cost_ns = cost * cost_percent / 100;
     if (cost == COST_LAUNCH)
-        sim_host_work(cost_ns + extra_launch_ns());
+        approach_launch(cost_ns);
     else
         clock_spend(cost_ns);
     gate_lock();

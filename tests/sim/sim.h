@@ -114,6 +114,10 @@ int sim_live_green_contexts(void);
 int64_t sim_calls(const char *function);
 void sim_fail(const char *function, int64_t nth, CUresult error);
 
+/* The calling thread's next launch calls `action` from inside the driver, before it queues
+ * anything. The action may use the driver, and may jump out. */
+void sim_interrupt_next_launch(void (*action)(void));
+
 /* Does what a SIM_KERNEL_RELEASES kernel does, as a write to mapped memory would. */
 void sim_release_kernel(void);
 

@@ -169,33 +169,3 @@ void hand_over_stream(const char *variant)
     sim_run_threads(relay.threads, launch_in_turn, &relay);
     report_renderer();
 }
-
-static void launch_long_or_meddle(int index, void *way)
-{
-    host_open(0);
-    CUfunction kernel = host_kernel("spin");
-    bool own_streams = strcmp(way, "launch") == 0;
-    CUstream stream = own_streams ? host_stream(CU_STREAM_NON_BLOCKING) : NULL;
-    for (int64_t start_ns = sim_now_ns(); host_ms_since(start_ns) < 60000;) {
-        if (index == 0) {
-            CHECK(host_launch(kernel, stream, 300 * SIM_MS));
-            sim_host_work(0); /* Lets the other thread take a turn. */
-        } else if (own_streams) {
-            CHECK(host_launch(kernel, stream, SHORT_NS));
-            sim_host_work(7 * SIM_MS);
-        } else {
-            if (strcmp(way, "copy") == 0)
-                wait_by_copy(0);
-            else
-                CHECK(cuStreamSynchronize(stream));
-            sim_host_work(170 * SIM_MS);
-        }
-    }
-}
-
-/* Where launches block, the second thread's calls come in the middle of the first one's. */
-void meddle_during_long_kernels(const char *way)
-{
-    host_open(0);
-    sim_run_threads(2, launch_long_or_meddle, (void *)way);
-}

@@ -29,6 +29,8 @@ static const struct {
     {"green-stream", launch_in_green_stream},
     {"named", launch_by_name},
     {"during-long-kernels", meddle_during_long_kernels},
+    {"overtake", overtake_launches},
+    {"abandon", abandon_launch},
     {"long-kernel-then-renderer", yield_after_long_kernel},
     {"hand-over", hand_over_stream},
     {"implicit-order", order_implicitly},
