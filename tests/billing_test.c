@@ -92,8 +92,10 @@ static void expect_cap(const char *name, const char *variant, const char *mode)
 
 Test(billing, a_blocking_launch_is_billed_whatever_another_thread_does_meanwhile)
 {
-    foreach (way, "launch", "launch-elsewhere", "copy", "poll", "synchronise")
+    foreach (way, "launch", "launch-elsewhere", "copy", "poll", "synchronise") {
         expect_cap("during-long-kernels", way, BLOCKING);
+        expect_cap("shrink", way, BLOCKING);
+    }
 }
 
 Test(billing, a_launch_is_billed_although_another_thread_overtakes_it)

@@ -205,6 +205,15 @@ static void bill_as_forecast(struct meter *meter, struct lane *lane)
            timeline_add(&meter->timeline, start_ns, lane->until_ns, segment.forecast_ns));
 }
 
+/* Where launches block, a mark that had to wait has not overtaken the launch in progress. */
+static bool holds_its_kernel_after_all(const struct meter *meter, const struct mark *mark,
+                                       int64_t end_ns)
+{
+    const struct segment *segment = &mark->segment;
+    return meter->launches_block && segment->may_lack && segment->launches == 1 &&
+           !segment->stand_in && end_ns - mark->recorded_ns > STILL_RUNNING_NS;
+}
+
 static void audit_lane(struct meter *meter, struct lane *lane, int64_t now)
 {
     unsigned before = lane->count;
@@ -224,6 +233,8 @@ static void audit_lane(struct meter *meter, struct lane *lane, int64_t now)
             return;
         }
         struct mark mark = lane_take_oldest(lane);
+        if (holds_its_kernel_after_all(meter, &mark, end.host_ns))
+            mark.segment.may_lack = mark.segment.mixed = false;
         bill(meter, lane, &mark, end);
     }
     if (lane->count != before)

@@ -29,6 +29,7 @@ static const struct {
     {"green-stream", launch_in_green_stream},
     {"named", launch_by_name},
     {"during-long-kernels", meddle_during_long_kernels},
+    {"shrink", meddle_as_kernel_shrinks},
     {"overtake", overtake_launches},
     {"abandon", abandon_launch},
     {"long-kernel-then-renderer", yield_after_long_kernel},

@@ -73,6 +73,27 @@ void meddle_during_long_kernels(const char *variant)
     sim_run_threads(2, launch_long_or_meddle, NULL);
 }
 
+static void launch_shorter_or_meddle(int index, void *unused)
+{
+    (void)unused;
+    host_open(0);
+    for (int64_t start_ns = sim_now_ns(); host_ms_since(start_ns) < 60000;) {
+        if (index == 0)
+            CHECK(host_launch(long_kernel, NULL, 30 * SIM_MS));
+        else
+            meddle(NULL);
+        sim_host_work(index == 0 ? 0 : 5 * SIM_MS);
+    }
+}
+
+/* A kernel becomes ten times shorter just as another thread starts to meddle with every run. */
+void meddle_as_kernel_shrinks(const char *variant)
+{
+    set_up(variant);
+    host_launch_many(10, long_kernel, NULL, 300 * SIM_MS);
+    sim_run_threads(2, launch_shorter_or_meddle, NULL);
+}
+
 static void meddle_once(int index, void *unused)
 {
     (void)index;
@@ -128,6 +149,8 @@ void abandon_launch(const char *variant)
         CHECK(host_launch(long_kernel, NULL, 20 * SIM_MS));
         meddle(NULL);
     }
+    int64_t records = sim_calls("cuEventRecord");
     while (cuStreamQuery(NULL) == CUDA_ERROR_NOT_READY)
         sim_host_work(5 * SIM_US);
+    REQUIRE(sim_calls("cuEventRecord") == records); /* They would keep the stream busy. */
 }

@@ -16,7 +16,7 @@ scenario release_after_host_work, race_release_and_retain, cancel_first_launch;
 scenario jump_out_of_handler, interrupt_launching_thread;
 scenario hide_long_runs, wait_implicitly_for_copies, yield_after_long_kernel, hand_over_stream;
 scenario launch_in_green_stream, launch_by_name;
-scenario meddle_during_long_kernels, overtake_launches, abandon_launch;
+scenario meddle_during_long_kernels, meddle_as_kernel_shrinks, overtake_launches, abandon_launch;
 scenario order_implicitly, race_legacy_stream, work_beside_parked_stream, borrow_primary_context;
 scenario measure_driver, misuse_driver;
 
