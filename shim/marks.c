@@ -151,7 +151,7 @@ static void close_if_own(struct gpu *gpu, struct lane *lane)
     if (lane->count >= LANE_MARKS - 8)
         return;
     /* A stand-in would only be followed by another, and a poll would never find the stream idle. */
-    if (lane->submitting && lane->open.launches == lane->open.stand_in)
+    if (lane->submitting && !segment_has_real_launch(&lane->open))
         return;
     if (lane->open.launches && lane->launcher == process_thread_id() &&
         can_name(gpu->meter.keys[lane - gpu->meter.lanes]) && marks_record(gpu, lane, MARK_PLAIN))

@@ -43,7 +43,7 @@ struct mark *lane_push_mark(struct lane *lane, CUevent event, int64_t now)
      * Those then fall into the next segment, which must not count as empty. */
     if (lane->submitting) {
         /* A stand-in alone shows no work: that call may be held up, or never return. */
-        mark->segment.in_call = mark->segment.launches > mark->segment.stand_in;
+        mark->segment.in_call = segment_has_real_launch(&mark->segment);
         mark->segment.mixed = true;
         lane_add(lane, &mark->segment.work, (struct charge){.at_ns = now});
         lane->open.mixed = lane->open.overtaken = lane->open.stand_in = true;

@@ -117,6 +117,11 @@ static inline uint64_t work_kind_bit(const struct work *work)
     return UINT64_C(1) << (((uintptr_t)work->code + work->shape) * 0x9e3779b97f4a7c15 >> 58);
 }
 
+static inline bool segment_has_real_launch(const struct segment *segment)
+{
+    return segment->launches > (segment->stand_in ? 1 : 0);
+}
+
 static inline struct mark *lane_mark(struct lane *lane, unsigned age_order)
 {
     return &lane->marks[(lane->oldest + age_order) % LANE_MARKS];

@@ -51,16 +51,20 @@ static void meddle(CUstream stream)
     }
 }
 
-static void launch_long_or_meddle(int index, void *unused)
+struct rhythm {
+    int64_t kernel_ns, launcher_rest_ns, meddler_rest_ns;
+};
+
+static void launch_long_or_meddle(int index, void *argument)
 {
-    (void)unused;
+    const struct rhythm *rhythm = argument;
     host_open(0);
     CUstream stream =
         meddling->call == LAUNCH_ELSEWHERE ? host_stream(CU_STREAM_NON_BLOCKING) : NULL;
     for (int64_t start_ns = sim_now_ns(); host_ms_since(start_ns) < 60000;) {
-        sim_host_work(index == 0 ? 20 * SIM_MS : meddling->rest_ns);
+        sim_host_work(index == 0 ? rhythm->launcher_rest_ns : rhythm->meddler_rest_ns);
         if (index == 0)
-            CHECK(host_launch(long_kernel, stream, 300 * SIM_MS));
+            CHECK(host_launch(long_kernel, stream, rhythm->kernel_ns));
         else
             meddle(stream);
     }
@@ -70,20 +74,8 @@ static void launch_long_or_meddle(int index, void *unused)
 void meddle_during_long_kernels(const char *variant)
 {
     set_up(variant);
-    sim_run_threads(2, launch_long_or_meddle, NULL);
-}
-
-static void launch_shorter_or_meddle(int index, void *unused)
-{
-    (void)unused;
-    host_open(0);
-    for (int64_t start_ns = sim_now_ns(); host_ms_since(start_ns) < 60000;) {
-        if (index == 0)
-            CHECK(host_launch(long_kernel, NULL, 30 * SIM_MS));
-        else
-            meddle(NULL);
-        sim_host_work(index == 0 ? 0 : 5 * SIM_MS);
-    }
+    sim_run_threads(2, launch_long_or_meddle,
+                    &(struct rhythm){300 * SIM_MS, 20 * SIM_MS, meddling->rest_ns});
 }
 
 /* A kernel becomes ten times shorter just as another thread starts to meddle with every run. */
@@ -91,7 +83,7 @@ void meddle_as_kernel_shrinks(const char *variant)
 {
     set_up(variant);
     host_launch_many(10, long_kernel, NULL, 300 * SIM_MS);
-    sim_run_threads(2, launch_shorter_or_meddle, NULL);
+    sim_run_threads(2, launch_long_or_meddle, &(struct rhythm){30 * SIM_MS, 0, 5 * SIM_MS});
 }
 
 static void meddle_once(int index, void *unused)
