@@ -30,6 +30,17 @@ def logging(gpu: nvml.Gpu) -> Iterator[Log]:
 
     with nvml.repeating(read, POLL_S):
         yield log
+    _even_out(log)
+
+
+def _even_out(log: Log) -> None:
+    """Puts each reading on the counter's own beat. A call can take over 10 ms, so the times at
+    which moves were seen would make a steady load swing by 5% between half seconds."""
+    times = np.array([reading[0] for reading in log])
+    period = np.median(times[2:] - times[:-2]) / 2
+    beats = np.cumsum(np.round(np.diff(times, prepend=times[0]) / period))
+    for reading, time in zip(log, np.polyval(np.polyfit(beats, times, 1), beats), strict=True):
+        reading[0] = float(time)
 
 
 def watts(log: Log, start: float, end: float) -> float:
