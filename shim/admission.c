@@ -81,11 +81,13 @@ static struct wait yield_wait(const struct admitted *at, const struct outlook *o
     struct yield_step step = yielding_next(gpu, at->lane, outlook, at->now);
     if (step.action == YIELD_GO)
         return (struct wait){0};
-    if (step.action == YIELD_PROBE && turns_is_spent(gpu, at->now)) {
+    if (yield_turn_is_spent(&gpu->yielding.governor, step, at->now)) {
         turns_end(gpu, at->now);
         int64_t ns = turns_wait(gpu, at->forecast.mean_ns, at->now);
-        if (ns)
+        if (ns) {
+            yield_note_handover(&gpu->yielding.governor);
             return (struct wait){FOR_TURN, ns};
+        }
     }
     turns_extend(gpu, at->now + step.ns + OVERSLEEP_NS, at->now);
     if (step.action == YIELD_PROBE)

@@ -74,6 +74,9 @@ static share_t govern(struct gpu *gpu, int index, double usage, double seconds)
     }
 
     share_t duty = governor->step(climate, (double)reading / 1000, usage, seconds);
+    log_line(LOG_DEBUG, "GPU %d: %d %s at %d per mille of duty; allowing %d", gpu->ordinal,
+             (int)(reading / 1000), governor->unit, (int)(usage * 1000),
+             (int)(duty / (SHARE_ALL / 1000)));
     if (climate_is_hopeless(climate) && !*warned) {
         *warned = true;
         log_line(LOG_WARN,

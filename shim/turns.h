@@ -17,9 +17,6 @@ int64_t turns_wait(struct gpu *gpu, int64_t forecast_ns, int64_t now);
 /* Keeps the turn at least until then. */
 void turns_extend(struct gpu *gpu, int64_t until_ns, int64_t now);
 
-/* Whether a yielding process has held its turn for long enough. */
-bool turns_is_spent(const struct gpu *gpu, int64_t now);
-
 /* Before a sleep: ends the turn with the work that is queued. */
 void turns_end(struct gpu *gpu, int64_t now);
 

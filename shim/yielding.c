@@ -72,7 +72,7 @@ struct yield_step yielding_next(struct gpu *gpu, struct lane *lane, const struct
     if (yielding->gave_up || now < lane->context->retry_ns)
         return (struct yield_step){YIELD_GO, 0};
     if (gpu->sharing.neighbours.has_yielders)
-        yield_take_care(&yielding->governor, now);
+        yield_note_company(&yielding->governor, gpu->sharing.turn_from_ns, now);
 
     struct yield_step step = yield_next(&yielding->governor, &view);
     if (step.action != YIELD_DRAIN)

@@ -115,6 +115,42 @@ Test(yield, two_yielding_jobs_share_a_free_gpu)
         EXPECT_FIGURE(part(run, output_format("%d:", job)), "work", 0.38, 0.55, "each");
 }
 
+/* With launches this far apart, a turn that lingers too briefly is taken from under its holder. */
+Test(yield, two_with_slow_hosts_do_not_take_each_other_for_a_stranger)
+{
+    const char *job = "job load=mix kernel_us=500 host_us=100";
+    struct run *run = expect_clean(TOGETHER(LIST(YIELDING), job, output_format("%s seed=2", job)));
+    for (int index = 0; index < 2; index++)
+        EXPECT_FIGURE(part(run, output_format("%d:", index)), "work", 0.39, 0.5, "each");
+}
+
+static void expect_two_to_share(const char *renderer, double most_ms)
+{
+    const char *job = "job warm_up_s=0.7 kernel_us=200";
+    const char *first = output_format("job warm_up_s=0.7 foreign=renderer %s", renderer);
+    struct run *run = expect_clean(TOGETHER(LIST(YIELDING), "warm_up_s=0.7", first, job));
+    struct run *frames = part(run, "0>");
+    double half_idle = (1 - output_figure(frames->out, "foreign_duty")) / 2;
+    EXPECT_FIGURE(frames, "p99_ms", 0, most_ms, renderer);
+    for (int index = 0; index < 2; index++)
+        EXPECT_FIGURE(part(run, output_format("%d:", index)), "work", 0.6 * half_idle, half_idle,
+                      renderer);
+}
+
+Test(yield, two_yielding_jobs_share_what_a_renderer_leaves)
+{
+    expect_two_to_share("hz=60 frame_ms=2", 2 + 2);
+    expect_two_to_share("hz=60 frame_ms=8", 8 + 2);
+    expect_two_to_share("hz=144 frame_ms=4", 4 + 2);
+}
+
+Test(yield, several_yielding_jobs_each_keep_the_floor)
+{
+    struct run *run = expect_clean(TOGETHER(LIST(YIELDING), "job foreign=greedy", "job", "job"));
+    for (int index = 0; index < 3; index++)
+        EXPECT_FIGURE(part(run, output_format("%d:", index)), "duty", 0.02, 0.05, "each");
+}
+
 Test(yield, combines_with_a_cap)
 {
     struct run *run =

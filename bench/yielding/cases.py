@@ -11,6 +11,7 @@ from bench.session import UNSHIMMED, Session
 from bench.steps import Steps
 from bench.worker import Config, MeasurementError, Worker
 from bench.yielding.neighbours import (
+    BESIDE_TWO,
     INFERENCE,
     MEAN_GAP_NS,
     NO_JOB,
@@ -19,7 +20,7 @@ from bench.yielding.neighbours import (
     STARTED_AND_STOPPED,
 )
 
-CASES = ["nothing", *RENDERERS, INFERENCE, "start-stop", "two-jobs", "plot"]
+CASES = ["nothing", *RENDERERS, INFERENCE, "start-stop", "two-jobs", "two-beside", "plot"]
 FIXED_CAP = 0.7
 HEAD_START_S = 0.1
 """The job is running by the time that its neighbour starts."""
@@ -40,7 +41,8 @@ class Cases:
         self._second = Config("second", None, self._yielding.environment)
         self._capped = session.shimmed(FIXED_CAP, "fixed cap")
 
-        chosen = {*options.cases, *([PLOTTED] if "plot" in options.cases else [])}
+        needs = {"plot": PLOTTED, "two-beside": BESIDE_TWO}
+        chosen = {needs.get(case, case) for case in options.cases}
         self._beside = [name for name in [*RENDERERS, INFERENCE] if name in chosen]
         self._neighbours = {
             name: self._start_neighbour(name)
@@ -71,7 +73,7 @@ class Cases:
 
     def _start_team(self, job: str) -> list[Worker]:
         configs = [UNSHIMMED, self._yielding]
-        configs += [self._second] if "two-jobs" in self._options.cases else []
+        configs += [self._second] if {"two-jobs", "two-beside"} & {*self._options.cases} else []
         configs += [self._capped] if self._is_plotted(job) else []
         return [self._worker(JOBS[job], config) for config in configs]
 
@@ -91,9 +93,16 @@ class Cases:
             record(name, job, yielding, partial(self._beside_neighbour, name, load, yielding))
         if "start-stop" in cases:
             record("start-stop", job, yielding, partial(self._start_and_stop, load))
+        both = [yielding, self._second]
         if "two-jobs" in cases:
-            both = [yielding, self._second]
             record("two-jobs", job, yielding, partial(self._on_a_free_gpu, load, both))
+        if "two-beside" in cases:
+            record(
+                "two-beside",
+                job,
+                yielding,
+                partial(self._beside_neighbour, BESIDE_TWO, load, *both),
+            )
         for config in [UNSHIMMED, self._capped] if self._is_plotted(job) else []:
             record(PLOTTED, job, config, partial(self._beside_neighbour, PLOTTED, load, config))
 
@@ -120,12 +129,12 @@ class Cases:
         self._prepare_neighbour(name)
         return self._settled_neighbour(name, HEAD_START_S)
 
-    def _beside_neighbour(self, name: str, load: Load, config: Config) -> Fields:
+    def _beside_neighbour(self, name: str, load: Load, *configs: Config) -> Fields:
         self._prepare_neighbour(name)
-        with together.looping([self._worker(load, config)], load) as timelines:
+        with together.looping([self._worker(load, each) for each in configs], load) as timelines:
             time.sleep(HEAD_START_S)
             fields = self._settled_neighbour(name, self._options.settle_s)
-        return {**fields, "job": timelines[0]}
+        return {**fields, "job": timelines[0], "other_jobs": timelines[1:]}
 
     def _start_and_stop(self, load: Load) -> Fields:
         self._prepare_neighbour(STARTED_AND_STOPPED)

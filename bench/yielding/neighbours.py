@@ -25,6 +25,7 @@ RENDERERS = {
 }
 PLOTTED = "60hz-14ms"
 STARTED_AND_STOPPED = "60hz-8ms"
+BESIDE_TWO = "60hz-8ms"
 
 INFERENCE = "inference"
 MEAN_GAP_NS = 20_000_000

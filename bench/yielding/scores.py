@@ -8,7 +8,7 @@ from bench import steps
 from bench.results import FREE, OURS, Fields, Record, Results
 from bench.steps import Steps
 from bench.verdicts import Verdict, at_least, at_most, figure
-from bench.yielding.neighbours import INFERENCE, NO_JOB, RENDERERS, STARTED_AND_STOPPED
+from bench.yielding.neighbours import BESIDE_TWO, INFERENCE, NO_JOB, RENDERERS, STARTED_AND_STOPPED
 
 FRAME_SLACK_MS = 2
 CALM_FRAMES = 10
@@ -88,6 +88,18 @@ def _beside(results: Results, record: Record) -> list[Verdict]:
     ]
 
 
+def _two_beside(results: Results, record: Record) -> list[Verdict]:
+    fields, alone = record.fields, _baseline(results, BESIDE_TWO, NO_JOB)
+    idle_rate = free_rate(results, record.load) * (1 - _busy_share(alone))
+    jobs = [fields["job"], *fields["other_jobs"]]
+    taken = [steps.rate(job, *fields["window"]) / idle_rate for job in jobs]
+    added_ms = _percentile_ms(fields, 99) - _percentile_ms(alone, 99)
+    return [
+        figure("frames", f"{late_percent(BESIDE_TWO, fields):.1f}% late, p99 {added_ms:+.2f} ms"),
+        figure("idle time taken", " + ".join(f"{share:.1%}" for share in taken)),
+    ]
+
+
 def _start_and_stop(results: Results, record: Record) -> list[Verdict]:
     frames, job = record.fields["neighbour"], record.fields["job"]
     limit_ms = _percentile_ms(_baseline(results, STARTED_AND_STOPPED, NO_JOB), 99) + FRAME_SLACK_MS
@@ -121,6 +133,8 @@ def judge(results: Results, record: Record) -> list[Verdict]:
             speeds = [rate / free_rate(results, record.load) for rate in fields["rates"]]
             shares = " + ".join(f"{speed:.1%}" for speed in speeds)
             return [figure("speeds", f"{shares} = {sum(speeds):.1%} of one free job's")]
+        case "two-beside":
+            return _two_beside(results, record)
         case "start-stop":
             return _start_and_stop(results, record)
         case _:

@@ -34,9 +34,45 @@
 #define FLOOR_LUMP_NS (2 * MS)
 #define FLOOR_LUMP_DEFERRED_NS (3 * MS)
 
-void yield_take_care(struct yield *yield, int64_t now)
+/* A turn is counted from its first launch, but ends at last even if there is none. Beside another
+ * program it can fill any gap at 60 Hz, or the next process would only ever get the rest. */
+#define TURN_NS (10 * MS)
+#define TURN_IN_GAP_NS (17 * MS)
+#define LONGEST_TURN_NS (40 * MS)
+
+void yield_note_company(struct yield *yield, int64_t turn_from_ns, int64_t now)
 {
-    yield->alert_until_ns = max64(yield->alert_until_ns, now + SUSPICION_NS);
+    yield->company_until_ns = now + SUSPICION_NS;
+    yield->turn_from_ns = turn_from_ns;
+}
+
+static bool has_worked_in_turn(const struct yield *yield)
+{
+    return yield->turn_worked_ns >= yield->turn_from_ns;
+}
+
+static bool has_had_a_gap(const struct yield *yield)
+{
+    return yield->away && has_worked_in_turn(yield) && yield->arrived_ns > yield->turn_worked_ns;
+}
+
+/* Turns change hands as the other program arrives. Each process then gets whole gaps, and sees a
+ * period of its own; none is left to take its floor in the middle of a frame. */
+bool yield_turn_is_spent(const struct yield *yield, struct yield_step step, int64_t now)
+{
+    if (now >= yield->company_until_ns || step.action == YIELD_GO || step.action == YIELD_DRAIN)
+        return false;
+    bool in_gap = !yield->away && now - yield->seen_ns < SUSPICION_NS;
+    int64_t turn_ns = in_gap ? TURN_IN_GAP_NS : TURN_NS;
+    return has_had_a_gap(yield) || now - yield->turn_from_ns > LONGEST_TURN_NS ||
+           (has_worked_in_turn(yield) && now - yield->turn_worked_ns > turn_ns);
+}
+
+/* We will not see the end of this stay. */
+void yield_note_handover(struct yield *yield)
+{
+    if (has_had_a_gap(yield))
+        yield->away = yield->ran_since_away = false;
 }
 
 /* Each probe may cost the other program two switches, so a long stay is probed ever more rarely.
@@ -105,7 +141,7 @@ void yield_note_lateness(struct yield *yield, int64_t due_ns, int64_t back_ns)
         /* Kernels of uneven length would otherwise keep us alert for nothing. */
         if (!after_sighting && back_ns > yield->alert_until_ns)
             yield->shrugged_ns = min64(yield->shrugged_ns + LATE_NS, MOST_SHRUGGED_NS);
-        yield_take_care(yield, back_ns);
+        yield->alert_until_ns = max64(yield->alert_until_ns, back_ns + SUSPICION_NS);
     }
     if (!yield->away && after_sighting && back_ns - due_ns >= BATCH_NS)
         note_sighting(yield, due_ns, back_ns);
@@ -130,6 +166,8 @@ void yield_note_launch(struct yield *yield, int64_t mean_ns, int64_t now)
     yield->floor_credit_ns = max64(yield->floor_credit_ns, 0) - max64(cost_ns, 1 * US);
     yield->floor_at_ns = now;
     yield->batch_begun = yield->ran_since_away = true;
+    if (!has_worked_in_turn(yield))
+        yield->turn_worked_ns = now;
 }
 
 static struct yield_step look_again(int action, int64_t at_ns, int64_t now)
@@ -153,6 +191,8 @@ static bool listens(struct yield *yield, const struct yield_view *view)
 /* A probe would waste much of a gap that is little longer than a batch. */
 static int64_t batch_length(const struct yield *yield, int64_t arrival_ns)
 {
+    if (yield->cleared_ns < yield->company_until_ns && yield->cleared_ns > yield->alert_until_ns)
+        return TURN_NS + BATCH_NS;
     if (arrival_ns == INT64_MAX)
         return yield->cleared_ns - yield->seen_ns < SIGHTING_NS ? BLIND_BATCH_NS : BATCH_NS;
     return arrival_ns - yield->cleared_ns < 2 * BATCH_NS ? 2 * BATCH_NS : BATCH_NS;

@@ -13,6 +13,9 @@
  *           Queueing work ahead of that would help a host-bound job, but on an H200 a queued kernel
  *           preempts a frame that a probe would have waited for.
  *
+ * Beside other yielding processes we are never calm, since each turn must begin with a probe and
+ * end with our work done. But until something is late, a whole turn is one batch.
+ *
  * Whatever happens, we take a floor of 2% of the time. */
 #ifndef SHIM_PACE_YIELD_H
 #define SHIM_PACE_YIELD_H
@@ -41,6 +44,9 @@ struct yield {
     struct stays stays;
     struct rhythm rhythm;
     int64_t listened_ns;
+
+    int64_t company_until_ns;
+    int64_t turn_from_ns, turn_worked_ns; /* the latter is its first launch, if later */
 
     int64_t floor_credit_ns, floor_at_ns;
     bool on_floor;
@@ -72,10 +78,17 @@ void yield_note_lateness(struct yield *yield, int64_t due_ns, int64_t back_ns);
 
 static inline bool yield_is_alert(const struct yield *yield, int64_t now)
 {
-    return yield->away || now < yield->alert_until_ns || now - yield->cleared_ns > YIELD_CHECK_NS;
+    return yield->away || now < yield->alert_until_ns || now < yield->company_until_ns ||
+           now - yield->cleared_ns > YIELD_CHECK_NS;
 }
 
-/* Stays alert, with no sighting. */
-void yield_take_care(struct yield *yield, int64_t now);
+/* Another yielding process has work, and takes turns with us. */
+void yield_note_company(struct yield *yield, int64_t turn_from_ns, int64_t now);
+
+/* Whether to offer the turn to them instead of taking this step. */
+bool yield_turn_is_spent(const struct yield *yield, struct yield_step step, int64_t now);
+
+/* One of them has taken it. */
+void yield_note_handover(struct yield *yield);
 
 #endif
