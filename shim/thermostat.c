@@ -82,7 +82,7 @@ static share_t govern(struct gpu *gpu, int index, double usage, double seconds)
         log_line(LOG_WARN,
                  "GPU %d is at %d %s with this program nearly idle, over " SETTINGS_PREFIX
                  "%s of %d %s; running at the floor of 2%% duty",
-                 gpu->ordinal, (int)(reading / 1000), governor->unit, governor->variable,
+                 gpu->ordinal, (int)(climate->reading + 0.5), governor->unit, governor->variable,
                  *governor->limit / 1000, governor->unit);
     }
     return duty;

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define WITH_NVML "LD_LIBRARY_PATH=" SIM_DIR ":" BUILD_DIR "/tests/nvml"
@@ -51,12 +52,13 @@ Test(thermostat, limits_that_are_not_reached_leave_the_other_caps_to_rule)
                                   "GPUTHROTTLE_MAX_TEMP=70°C", "GPUTHROTTLE_MAX_POWER=300W")));
 }
 
-static void expect_the_floor(const char *setting, const char *sensor, const char *said)
+static struct run *expect_the_floor(const char *setting, const char *sensor, const char *said)
 {
     struct run *run = RUN(.host = "job", .args = LIST("warm_up_s=4", "seconds=0.5"),
                           .env = LIST(WITH_NVML, readings(sensor), setting));
     expect_one_line(run, said);
     EXPECT_FIGURE(run, "duty0", 0.01, 0.03, setting);
+    return run;
 }
 
 Test(thermostat, a_temperature_that_the_idle_card_exceeds_gives_a_warning_and_the_floor)
@@ -68,6 +70,13 @@ Test(thermostat, a_power_that_the_idle_card_exceeds_gives_a_warning_and_the_floo
 {
     expect_the_floor("GPUTHROTTLE_MAX_POWER=20 w", "power_w=120",
                      "120 W with this program nearly idle");
+}
+
+Test(thermostat, the_warning_gives_the_average_since_one_reading_may_be_under_the_limit)
+{
+    struct run *run = expect_the_floor("GPUTHROTTLE_MAX_POWER=120", "power_w=100,1900", " is at ");
+    long watts = strtol(strstr(run->err, " is at ") + strlen(" is at "), NULL, 10);
+    cr_expect(watts > 700 && watts < 1300, "%s", run->err);
 }
 
 Test(thermostat, without_a_sensor_it_warns_once_and_keeps_the_other_limits)

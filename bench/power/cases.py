@@ -14,8 +14,9 @@ from bench.worker import Config, MeasurementError, Worker
 
 CASES = ["duty", "max-power", "floor", "max-temp"]
 DUTIES = [0.7, 0.5, 0.3, 0.2]
-POWER_LIMITS = [0.65, 0.35]
-"""As shares of the way from idle to free power."""
+POWER_LIMITS = [0.35, 0.65]
+"""As shares of the way from idle to free power. A job that waits while the card is over its limit
+starts from the floor, so they rise: each then has to come down from full duty."""
 FLOOR_LIMIT = 0.5
 """As a share of idle power."""
 IDLE_S = 1.0

@@ -3,8 +3,9 @@
  *
  *     load=40 temp_c=61 power_w=250 instant_w=310 load1=0
  *
- * A digit after a name gives that GPU a figure of its own. A figure that is left out is not
- * supported, and without the file NVML does not start. Replace the file with rename(). */
+ * A digit after a name gives that GPU a figure of its own, and two with a comma between are read in
+ * turn. A figure that is left out is not supported, and without the file NVML does not start.
+ * Replace the file with rename(). */
 #include "shim/probe/nvml_types.h"
 
 #include <stdbool.h>
@@ -44,7 +45,12 @@ static nvmlReturn_t read_figure(nvmlDevice_t device, const char *name, int scale
     const char *word = read_file(text) ? strstr(text, own) ?: strstr(text, common) : NULL;
     if (!word)
         return NVML_ERROR_NOT_SUPPORTED;
-    *figure = (unsigned)(strtod(strchr(word, '=') + 1, NULL) * scale);
+    static _Thread_local unsigned turn;
+    char *rest;
+    double value = strtod(strchr(word, '=') + 1, &rest);
+    if (*rest == ',' && turn++ % 2)
+        value = strtod(rest + 1, NULL);
+    *figure = (unsigned)(value * scale);
     return NVML_SUCCESS;
 }
 
