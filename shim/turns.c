@@ -3,10 +3,6 @@
 /* A turn outlasts its work by this much, for a program that waits for each kernel. */
 #define LINGER_NS (150 * US)
 
-/* Yielding processes that overlap take each other for a program to avoid, so theirs must outlast a
- * slow host and a short forecast too. */
-#define YIELDING_LINGER_NS (1 * MS)
-
 #define SWITCH_NS (170 * US)
 
 /* A sleep overshoots by about this much. */
@@ -32,7 +28,7 @@ static bool takes_turns(const struct gpu *gpu, int64_t now)
 
 static int64_t linger(const struct gpu *gpu)
 {
-    return yields_in_company(gpu) ? YIELDING_LINGER_NS : LINGER_NS;
+    return max64(yields_in_company(gpu) ? yield_linger(&gpu->yielding.governor) : 0, LINGER_NS);
 }
 
 /* A turn's work starts late, as the GPU has to turn to us. Forecasts lack that until an audit. */
@@ -54,12 +50,14 @@ static int64_t wait_for_end(const struct gpu *gpu, int64_t left_ns)
 {
     if (!yields_in_company(gpu))
         return left_ns - WAKE_EARLY_NS;
-    return left_ns > 0 ? max64(left_ns - YIELDING_LINGER_NS - SWITCH_NS, POLL_NS) : 0;
+    return left_ns > 0 ? max64(left_ns - YIELD_LINGER_NS - SWITCH_NS, POLL_NS) : 0;
 }
 
 static int64_t wait_for(const struct gpu *gpu, const struct board *board,
                         const struct board_row *row, int64_t deadline_ns, int64_t now)
 {
+    if (row->yields && !gpu->yielding.on)
+        return 0;
     int64_t until_ns = row->turn_until_ns;
     int64_t wait_ns =
         until_ns > now && until_ns <= deadline_ns ? wait_for_end(gpu, until_ns - now) : 0;

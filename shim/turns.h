@@ -5,7 +5,8 @@
  * a little longer for its turn and keeps the credit. A turn is only a time on the board, so a
  * process that is stopped or killed in its turn delays nobody past that time.
  *
- * Yielding processes take turns too, or each would take the other for a program to avoid. */
+ * Yielding processes take turns too, or each would take the other for a program to avoid. They
+ * wait for the turns of capped processes, but not the reverse. */
 #ifndef SHIM_TURNS_H
 #define SHIM_TURNS_H
 

@@ -5,6 +5,7 @@
 #define YIELDING "GPUTHROTTLE_YIELD=1"
 #define STEADY_LOADS "kernel_us=500", "kernel_us=200 sync_every=100", "kernel_us=20"
 #define LOADS STEADY_LOADS, "load=mix kernel_us=1000", "streams=3 kernel_us=300"
+#define LIGHT "job kernel_us=20 host_us=800"
 #define MOST_LATE 0.02
 
 static const char *beside(const char *load, const char *other)
@@ -142,6 +143,37 @@ Test(yield, two_yielding_jobs_share_what_a_renderer_leaves)
     expect_two_to_share("hz=60 frame_ms=2", 2 + 2);
     expect_two_to_share("hz=60 frame_ms=8", 8 + 2);
     expect_two_to_share("hz=144 frame_ms=4", 4 + 2);
+}
+
+Test(yield, two_with_kernels_too_long_for_its_gaps_leave_a_renderer_nearly_alone)
+{
+    const char *job = "job warm_up_s=0.7 seconds=5 kernel_us=5000";
+    const char *first = output_format("%s foreign=renderer hz=144 frame_ms=4", job);
+    struct run *run =
+        expect_clean(TOGETHER(LIST(YIELDING), "warm_up_s=0.7", "seconds=5", first, job));
+    EXPECT_FIGURE(part(run, "0>"), "late", 0, 0.15, "their two floors cost some frames");
+}
+
+Test(yield, a_nearly_idle_one_does_not_keep_the_gpu_from_a_busy_one)
+{
+    struct run *run = expect_clean(TOGETHER(LIST(YIELDING), "job", LIGHT));
+    EXPECT_FIGURE(part(run, "0:"), "work", 0.8, 1, "the busy one");
+}
+
+Test(yield, one_that_needs_less_than_the_floor_still_gives_up_its_turn)
+{
+    struct run *run = expect_clean(TOGETHER(LIST(YIELDING), "job", "job kernel_us=2 host_us=120"));
+    EXPECT_FIGURE(part(run, "0:"), "duty", 0.47, 1, "the busy one");
+}
+
+Test(yield, capped_jobs_that_do_not_yield_do_not_wait_for_those_that_do)
+{
+    const char *capped = "GPUTHROTTLE_DUTY=0.3 job";
+    foreach (other, YIELDING " " LIGHT, YIELDING " job", YIELDING " GPUTHROTTLE_DUTY=0.2 job") {
+        struct run *run = expect_clean(TOGETHER(NULL, capped, capped, other, other));
+        EXPECT_FIGURE(part(run, "0:"), "duty", 0.27, 0.31, other);
+        EXPECT_FIGURE(part(run, "1:"), "duty", 0.27, 0.31, other);
+    }
 }
 
 Test(yield, several_yielding_jobs_each_keep_the_floor)

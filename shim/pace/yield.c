@@ -40,6 +40,9 @@
 #define TURN_IN_GAP_NS (17 * MS)
 #define LONGEST_TURN_NS (40 * MS)
 
+/* The host may leave its turns idle for twice as long as they were busy, and save up this much. */
+#define MOST_LEEWAY_NS (20 * MS)
+
 void yield_note_company(struct yield *yield, int64_t turn_from_ns, int64_t now)
 {
     yield->company_until_ns = now + SUSPICION_NS;
@@ -56,16 +59,21 @@ static bool has_had_a_gap(const struct yield *yield)
     return yield->away && has_worked_in_turn(yield) && yield->arrived_ns > yield->turn_worked_ns;
 }
 
+static bool has_worked_a_whole_turn(const struct yield *yield, int64_t now)
+{
+    bool in_gap = !yield->away && now - yield->seen_ns < SUSPICION_NS;
+    return now < yield->company_until_ns && has_worked_in_turn(yield) &&
+           now - yield->turn_worked_ns > (in_gap ? TURN_IN_GAP_NS : TURN_NS);
+}
+
 /* Turns change hands as the other program arrives. Each process then gets whole gaps, and sees a
  * period of its own; none is left to take its floor in the middle of a frame. */
 bool yield_turn_is_spent(const struct yield *yield, struct yield_step step, int64_t now)
 {
     if (now >= yield->company_until_ns || step.action == YIELD_GO || step.action == YIELD_DRAIN)
         return false;
-    bool in_gap = !yield->away && now - yield->seen_ns < SUSPICION_NS;
-    int64_t turn_ns = in_gap ? TURN_IN_GAP_NS : TURN_NS;
     return has_had_a_gap(yield) || now - yield->turn_from_ns > LONGEST_TURN_NS ||
-           (has_worked_in_turn(yield) && now - yield->turn_worked_ns > turn_ns);
+           has_worked_a_whole_turn(yield, now);
 }
 
 /* We will not see the end of this stay. */
@@ -165,7 +173,8 @@ void yield_note_launch(struct yield *yield, int64_t mean_ns, int64_t now)
     int64_t cost_ns = yield->away && mean_ns > 2 * FLOOR_LUMP_NS ? mean_ns / 2 : mean_ns;
     yield->floor_credit_ns = max64(yield->floor_credit_ns, 0) - max64(cost_ns, 1 * US);
     yield->floor_at_ns = now;
-    yield->batch_begun = yield->ran_since_away = true;
+    yield->batch_begun = yield->ran_since_away = yield->just_launched = true;
+    yield->leeway_ns = min64(yield->leeway_ns + 2 * mean_ns, MOST_LEEWAY_NS);
     if (!has_worked_in_turn(yield))
         yield->turn_worked_ns = now;
 }
@@ -176,12 +185,17 @@ static struct yield_step look_again(int action, int64_t at_ns, int64_t now)
 }
 
 /* Kernels that are longer than a batch blur arrivals too much to show a period. So now and then
- * we launch nothing for a few frames, and only watch. */
+ * we launch nothing for a few frames, and only watch. So too when the beat was lost in the turn of
+ * another process. */
 static bool listens(struct yield *yield, const struct yield_view *view)
 {
     int64_t now = view->now;
-    if (view->end_ns - max64(now, view->until_ns) < 2 * BATCH_NS ||
-        now - yield->seen_ns > SUSPICION_NS)
+    if (view->end_ns - max64(now, view->until_ns) < 2 * BATCH_NS)
+        return false;
+    if (now < yield->company_until_ns && yield->rhythm.period_ns &&
+        now - yield->seen_ns < SIGHTING_NS)
+        return true;
+    if (now - yield->seen_ns > SUSPICION_NS)
         return false;
     if (now > yield->listened_ns + LISTEN_EVERY_NS)
         yield->listened_ns = now;
@@ -223,10 +237,21 @@ static struct yield_step when_alert(struct yield *yield, const struct yield_view
     return (struct yield_step){YIELD_PROBE, 0};
 }
 
+static void spend_leeway(struct yield *yield, const struct yield_view *view)
+{
+    int64_t idle_ns = yield->just_launched ? view->now - view->until_ns : 0;
+    yield->leeway_ns = max64(yield->leeway_ns - clamp64(idle_ns, 0, YIELD_LINGER_NS), 0);
+    yield->just_launched = false;
+}
+
 struct yield_step yield_next(struct yield *yield, const struct yield_view *view)
 {
     int64_t now = view->now;
-    if (!yield_is_alert(yield, now) || is_owed_the_floor(yield, now))
+    spend_leeway(yield, view);
+
+    /* A job that needs less than the floor is always owed it, yet its turn must end. */
+    if (!yield_is_alert(yield, now) ||
+        (is_owed_the_floor(yield, now) && !has_worked_a_whole_turn(yield, now)))
         return (struct yield_step){YIELD_GO, 0};
     if (!yield->away)
         return when_alert(yield, view);

@@ -28,6 +28,10 @@
 /* Even when calm we probe this often: forecasts that were learnt on a busy GPU are never late. */
 #define YIELD_CHECK_NS (500 * MS)
 
+/* Yielding processes that overlap take each other for a program to avoid, so a turn must outlast a
+ * slow host and a short forecast. */
+#define YIELD_LINGER_NS (1 * MS)
+
 struct yield {
     int64_t alert_until_ns;
     int64_t shrugged_ns; /* lateness up to this much has proved to be our own */
@@ -47,6 +51,8 @@ struct yield {
 
     int64_t company_until_ns;
     int64_t turn_from_ns, turn_worked_ns; /* the latter is its first launch, if later */
+    int64_t leeway_ns;
+    bool just_launched;
 
     int64_t floor_credit_ns, floor_at_ns;
     bool on_floor;
@@ -84,6 +90,12 @@ static inline bool yield_is_alert(const struct yield *yield, int64_t now)
 
 /* Another yielding process has work, and takes turns with us. */
 void yield_note_company(struct yield *yield, int64_t turn_from_ns, int64_t now);
+
+/* For how long a turn outlasts its work. A job that leaves its turns mostly idle gets less. */
+static inline int64_t yield_linger(const struct yield *yield)
+{
+    return min64(yield->leeway_ns, YIELD_LINGER_NS);
+}
 
 /* Whether to offer the turn to them instead of taking this step. */
 bool yield_turn_is_spent(const struct yield *yield, struct yield_step step, int64_t now);
