@@ -1,6 +1,6 @@
 """Runs other projects' tests without the library, capped, and sliced, and compares the outcomes.
 
-All run at once and for a fixed time, so only the tests that every way finished are compared.
+All run at once and under a time limit, so only the tests that every way finished are compared.
 Needs torch, transformers, triton, numba-cuda, and what their tests import: pytest, expecttest,
 filecheck and cffi.
 """
@@ -26,7 +26,8 @@ CAPPED = {"LD_PRELOAD": str(LIBRARY), "GPUTHROTTLE_DUTY": "0.5", "GPUTHROTTLE_LO
 WAYS = {"free": {}, "capped": CAPPED, "sliced": CAPPED | {"GPUTHROTTLE_SLICE": "1"}}
 
 # Before the limit: no test starts in the last STOP_S, and none goes on in the last EXIT_S.
-STOP_S, EXIT_S = 12, 6
+# One operator, special.erfcx, spends over 20 s in a call that no signal ends.
+STOP_S, EXIT_S = 40, 6
 # An abandoned test counts as hung if it had this many times as long as it took without the library.
 HUNG_FACTOR = 10
 MOST_SHOWN = 20
@@ -230,7 +231,7 @@ def report(shards: list[Shard]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m foreign", description=__doc__)
     parser.add_argument("--suite", action="append", choices=SUITES, help="default: all")
-    parser.add_argument("--limit", type=float, default=55, help="seconds for the whole run")
+    parser.add_argument("--limit", type=float, default=210, help="most seconds for the whole run")
     parser.add_argument("--device", default="cuda", help="cpu tries out the runner, and fails")
     parser.add_argument("--log", type=Path, help="a file for every shard's journal and output")
     options = parser.parse_args()
