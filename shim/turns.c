@@ -56,7 +56,7 @@ static int64_t wait_for_end(const struct gpu *gpu, int64_t left_ns)
 static int64_t wait_for(const struct gpu *gpu, const struct board *board,
                         const struct board_row *row, int64_t deadline_ns, int64_t now)
 {
-    if (row->yields && !gpu->yielding.on)
+    if (!row->yields != !gpu->yielding.on)
         return 0;
     int64_t until_ns = row->turn_until_ns;
     int64_t wait_ns =

@@ -6,7 +6,7 @@
  * process that is stopped or killed in its turn delays nobody past that time.
  *
  * Yielding processes take turns too, or each would take the other for a program to avoid. They
- * wait for the turns of capped processes, but not the reverse. */
+ * and the rest ignore each other's turns, so that neither kind can starve the other. */
 #ifndef SHIM_TURNS_H
 #define SHIM_TURNS_H
 

@@ -176,6 +176,15 @@ Test(yield, capped_jobs_that_do_not_yield_do_not_wait_for_those_that_do)
     }
 }
 
+Test(yield, two_keep_the_floor_beside_capped_jobs_that_fill_the_gpu)
+{
+    const char *capped = "GPUTHROTTLE_DUTY=0.6 job";
+    const char *job = YIELDING " job kernel_us=100 sync_every=1";
+    struct run *run = expect_clean(TOGETHER(NULL, capped, capped, job, job));
+    EXPECT_FIGURE(part(run, "2:"), "duty", 0.02, 0.05, "the first");
+    EXPECT_FIGURE(part(run, "3:"), "duty", 0.02, 0.05, "the second");
+}
+
 Test(yield, several_yielding_jobs_each_keep_the_floor)
 {
     struct run *run = expect_clean(TOGETHER(LIST(YIELDING), "job foreign=greedy", "job", "job"));

@@ -16,7 +16,7 @@
  * Beside other yielding processes we are never calm, since each turn must begin with a probe and
  * end with our work done. But until something is late, a whole turn is one batch.
  *
- * Whatever happens, we take a floor of 2% of the time. */
+ * In every state we take a floor of 2% of the time, as far as forecasts tell. */
 #ifndef SHIM_PACE_YIELD_H
 #define SHIM_PACE_YIELD_H
 
