@@ -19,6 +19,9 @@
 
 enum { DEFAULT_LIMIT_S = 30, POLL_US = 2000, MAX_ARGS = 64, STATUS_CANNOT_RUN = 127 };
 
+/* Limits are there to catch hangs, and ThreadSanitizer slows a simulation up to 15 times. */
+enum { LIMIT_SCALE = SANITIZED ? 5 : 1 };
+
 struct process {
     struct run run; /* First, so that callers' pointers convert back. */
     const char *path;
@@ -144,7 +147,7 @@ struct run *run_start(const struct run_options *options)
     char **env = environment_for(options, process->run.dir);
 
     process->start_s = run_now_s();
-    process->deadline_s = process->start_s + (options->limit_s ?: DEFAULT_LIMIT_S);
+    process->deadline_s = process->start_s + LIMIT_SCALE * (options->limit_s ?: DEFAULT_LIMIT_S);
     process->run.pid = fork();
     if (process->run.pid == 0)
         become(process, argv, env);

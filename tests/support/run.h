@@ -39,7 +39,7 @@ struct run_options {
     const char *preload_after;
     bool without_shim;
     bool without_driver;
-    unsigned limit_s; /* From the start; 30 if left out. */
+    unsigned limit_s; /* From the start; 30 if left out. Sanitized runs get longer. */
 };
 
 struct run {
