@@ -66,7 +66,7 @@ static void note_arrival(struct gates *gates, struct gate *gate, int64_t at_ns)
 static int64_t time_left(const struct gates *gates, const struct gate *gate, int64_t now)
 {
     if (gate->kind == GATE_FOR_BREAK)
-        return gate->reached_ns + BREAK_NS - now;
+        return gate->seen_ns + BREAK_NS - now;
     if (gate->kind == GATE_FOR_ADVANCE && gates->advance_granted)
         return 0;
     if (gates->halted && !gate->passes_pause)
@@ -96,6 +96,7 @@ static void tend(struct gates *gates, int64_t seen_ns, int64_t now)
     for (struct gate *gate = gates->each; gate < gates->each + gates->used; gate++) {
         if (gate->kind && !gate->reached_ns && words_of(gates, gate)->reached == gate->ticket) {
             note_arrival(gates, gate, seen_ns);
+            gate->seen_ns = now;
             budget_trim(&gates->budget, now, now);
         }
         if (!gate->kind || !gate->reached_ns)

@@ -41,6 +41,7 @@ struct gate {
     bool passes_pause;
     uint32_t ticket;
     int64_t queued_ns, reached_ns;
+    int64_t seen_ns; /* reached by then for certain; the other is an estimate */
 };
 
 struct gates {
