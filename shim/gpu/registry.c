@@ -79,6 +79,7 @@ static struct gpu *make_gpu(int ordinal)
     assemble(gpu, ordinal, process_settings);
     if (gpu->device.key)
         state_file_get();
+    meter_hide_from_events(&gpu->meter, gpu->statistics.started_ns, os_now());
 
     /* Only the winner of a race may take over debts, and nobody may use the GPU before it has. */
     struct gpu *winner = NULL;

@@ -208,6 +208,12 @@ void meter_count_delay(struct meter *meter, int64_t now)
                                now);
 }
 
+void meter_hide_from_events(struct meter *meter, int64_t from_ns, int64_t now)
+{
+    program_events_note_hold(&meter->program_events, from_ns, now);
+    meter_count_delay(meter, now);
+}
+
 int64_t meter_busy_at(const struct meter *meter, int64_t now)
 {
     return meter->busy_ns + meter_unaudited_debits(meter) - max64(meter->until_ns - now, 0);

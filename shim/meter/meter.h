@@ -151,6 +151,9 @@ int64_t meter_unaudited_debits(const struct meter *meter);
 /* Advances the clock of delay in program_events.h. */
 void meter_count_delay(struct meter *meter, int64_t now);
 
+/* The same for a launch that we have kept since `from_ns`. */
+void meter_hide_from_events(struct meter *meter, int64_t from_ns, int64_t now);
+
 /* A kernel that has run only because we held the host is paid for little by little, so that the
  * program does not stall a second time. That is done for about one wait at a time. */
 static inline bool meter_may_defer(const struct meter *meter, int64_t held_ns)
