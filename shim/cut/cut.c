@@ -10,7 +10,7 @@
 #include "shim/policy/pieces.h"
 
 #define PIECE_NS (2300 * US)
-#define YIELDING_PIECE_NS (1 * MS)
+#define FIRST_PIECE_NS (1 * MS)
 
 /* The GPU runs half empty at the end of each piece, so one of few waves may be a little longer. */
 #define ENOUGH_WAVES 4
@@ -41,7 +41,8 @@ struct feed {
     int64_t target_ns;
     int64_t budgeted_ns, usual_ns; /* for the pieces so far, and for all in the launch before */
     int64_t hurried_from_ns; /* since when the rest is queued without waiting; 0 before that */
-    bool is_beside;          /* on the side stream */
+    bool is_alert;
+    bool is_beside; /* on the side stream */
 };
 
 int64_t cut_patience_ns(bool may_wait)
@@ -98,13 +99,14 @@ static CUresult submit_piece(const struct launch *launch, CUstream green)
     return result;
 }
 
-static CUresult launch_piece(struct feed *feed)
+static CUresult launch_piece(struct feed *feed, int64_t sized_for_ns)
 {
     const struct cut *cut = feed->cut;
     const struct piece *piece = &feed->piece;
     bool times_itself = cut->shape.suspends && piece->units <= cut->shape.wave;
     feed->work = cut->cutter->plan(cut->job, piece);
     feed->work.is_piece = true;
+    feed->work.sized_for_ns = sized_for_ns;
     feed->work.is_of_lengthy = feed->ns_per_unit * (double)cut->shape.units >= PACER_LENGTHY_NS;
     feed->work.hurried_from_ns = feed->hurried_from_ns;
     double expected_ns = feed->ns_per_unit * (double)piece->units;
@@ -145,6 +147,11 @@ static void return_to_outer(struct cut *inner, CUstream stream)
     cut->feeder = (uintptr_t)outer;
 }
 
+static int64_t worth_its_overhead(const struct cut *cut, int64_t piece_ns)
+{
+    return max64(piece_ns, CUTTER_OVERHEAD_PARTS * cut->shape.overhead_ns);
+}
+
 static void read_speed(struct feed *feed)
 {
     const struct cut *cut = feed->cut;
@@ -153,18 +160,17 @@ static void read_speed(struct feed *feed)
     int64_t now = os_now();
     gpu_audit(gpu, now);
     double ns_per_thread = forecast_ns_per_thread(&gpu->meter.forecasts, &feed->work);
-    bool alert = pacer_is_alert(&gpu->pacer, now);
-    int64_t yielding_ns = yield_piece_length(&gpu->pacer.yielding.governor, now);
+    feed->is_alert = pacer_is_alert(&gpu->pacer, now);
+    int64_t wanted_ns = pacer_piece_length(&gpu->pacer, now);
     lock_release(&gpu->lock);
     if (ns_per_thread > 0)
         feed->ns_per_unit = ns_per_thread * (double)cut->shape.threads_per_unit;
     if (feed->ns_per_unit > feed->slowest_ns_per_unit)
         feed->slowest_ns_per_unit = feed->ns_per_unit;
     int64_t enough_ns = (int64_t)(ENOUGH_WAVES * feed->ns_per_unit * (double)cut->shape.wave);
-    feed->target_ns = alert              ? yielding_ns
-                      : cut->suspensions ? PIECE_NS
-                                         : clamp64(enough_ns, PIECE_NS, PIECES_LONGEST_NS);
-    feed->target_ns = max64(feed->target_ns, CUTTER_OVERHEAD_PARTS * cut->shape.overhead_ns);
+    int64_t usual_ns =
+        cut->suspensions ? PIECE_NS : clamp64(enough_ns, PIECE_NS, PIECES_LONGEST_NS);
+    feed->target_ns = worth_its_overhead(cut, wanted_ns ?: usual_ns);
 }
 
 static bool is_behind_other_work(const struct cut *cut)
@@ -215,19 +221,22 @@ static void give_up_waiting(struct feed *feed)
 /* The last piece of a launch that suspends ends early, and the GPU is idle until we notice. */
 static bool may_end_soon(const struct feed *feed)
 {
-    return feed->cut->suspensions && 4 * (feed->budgeted_ns + PIECE_NS) > 3 * feed->usual_ns &&
+    return feed->cut->suspensions &&
+           4 * (feed->budgeted_ns + max64(feed->target_ns, PIECE_NS)) > 3 * feed->usual_ns &&
            feed->budgeted_ns < 2 * feed->usual_ns;
 }
 
 /* Waits until at most one piece is unfinished, or none after a trial or one that may wait. That
- * keeps the GPU fed, and each piece sized by a recent one. */
+ * keeps the GPU fed, and each piece sized by a recent one. A piece with nothing left to do would
+ * have to wait for a gap like any other. */
 static void await_room(struct feed *feed)
 {
     struct cut *cut = feed->cut;
     int64_t last_ns = feed->work.expected_ns;
     int64_t patience_ns = cut_patience_ns(cut->shape.may_wait) + OVERSTAY_FACTOR * last_ns;
     struct stream_key key = cut->request.key;
-    bool runs_alone = feed->pieces.is_trial || may_wait_for_later_pieces(cut);
+    bool runs_alone = feed->pieces.is_trial || may_wait_for_later_pieces(cut) ||
+                      (feed->is_alert && may_end_soon(feed));
     enum piece_wait outcome =
         wait_for_pieces(key, !runs_alone, may_end_soon(feed) ? SECOND : last_ns, patience_ns);
     if (outcome == PIECES_STUCK)
@@ -280,6 +289,24 @@ static struct piece next_piece(struct feed *feed)
     return (struct piece){units, target_ns};
 }
 
+/* A cutter that runs its own pieces has fixed their sizes. */
+static CUresult launch_next_piece(struct feed *feed)
+{
+    struct pieces before = feed->pieces;
+    int64_t sized_for_ns = is_watching(feed) && !feed->cut->cutter->run ? feed->target_ns : 0;
+    for (;;) {
+        feed->piece = next_piece(feed);
+        CUresult result = launch_piece(feed, sized_for_ns);
+        if (result != LAUNCH_TOO_LONG || !sized_for_ns || !feed->pin->kernel || !is_feeder(feed)) {
+            feed->budgeted_ns += feed->piece.budget_ns;
+            return result;
+        }
+        feed->pieces = before;
+        read_speed(feed);
+        sized_for_ns = feed->target_ns < sized_for_ns ? feed->target_ns : 0;
+    }
+}
+
 /* What the next launch of the kernel will go by. If it suspends, the last pieces are partly empty.
  */
 static void remember_speed(const struct feed *feed)
@@ -314,12 +341,10 @@ static void feed_pieces(struct feed *feed)
             break;
         if (!is_watching(feed) && may_wait_for_later_pieces(cut))
             move_beside(feed, true);
-        feed->piece = next_piece(feed);
-        feed->budgeted_ns += feed->piece.budget_ns;
-        result = launch_piece(feed);
+        result = launch_next_piece(feed);
         /* It is too late to fall back on the original. */
         if (result != CUDA_SUCCESS && cut->launched && feed->pin->kernel && is_feeder(feed))
-            result = launch_piece(feed);
+            result = launch_piece(feed, 0);
     }
     signals_end_stay(&stay);
     if (cut->request.is_hurried && feed->work.code && feed->pin->kernel)
@@ -345,7 +370,7 @@ static struct feed new_feed(struct cut *cut, const struct pin *pin, CUstream str
         .pieces = {.wave = cut->shape.wave},
         .ns_per_unit = ns_per_unit,
         .usual_ns = (int64_t)(ns_per_unit * (double)cut->shape.units),
-        .target_ns = max64(YIELDING_PIECE_NS, CUTTER_OVERHEAD_PARTS * cut->shape.overhead_ns),
+        .target_ns = worth_its_overhead(cut, cut->wanted_piece_ns ?: FIRST_PIECE_NS),
     };
 }
 

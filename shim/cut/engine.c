@@ -123,16 +123,20 @@ static bool may_be_long(struct cut *cut)
            (work->is_graph || !brevity_is_sure(kernel, work->threads, cut->gpu->device.ordinal));
 }
 
-/* Beside a busy program the driver itself divides such a launch, and each cut costs it a turn. */
-static bool is_divided_anyway(const struct cut *cut)
+/* It may fit in one piece. Or a busy program has the driver divide it anyway, and each cut would
+ * cost a capped job a turn. */
+static bool is_short_enough(struct cut *cut)
 {
-    if (process_settings->yield || process_settings->slice_all ||
-        cut->expected_ns < PIECES_WORTH_CUTTING_NS || cut->expected_ns > FEW_TURNS_NS)
-        return false;
-    lock_take(&cut->gpu->lock);
-    bool is_shared = time_slices_are_shared(&cut->gpu->meter.time_slices, os_now());
-    lock_release(&cut->gpu->lock);
-    return is_shared;
+    struct gpu *gpu = cut->gpu;
+    lock_take(&gpu->lock);
+    int64_t now = os_now();
+    int64_t most_ns = cut->wanted_piece_ns = pacer_piece_length(&gpu->pacer, now);
+    if (!process_settings->yield && gpu->pacer.budget.duty < SHARE_ALL &&
+        time_slices_are_shared(&gpu->meter.time_slices, now))
+        most_ns = FEW_TURNS_NS;
+    lock_release(&gpu->lock);
+    return !process_settings->slice_all && cut->expected_ns >= PIECES_WORTH_CUTTING_NS &&
+           cut->expected_ns <= (double)most_ns;
 }
 
 /* Feeding pieces keeps the thread. If other GPUs need it, gates pace the pieces instead, and with
@@ -240,7 +244,7 @@ static const char *open_cut(struct cut *cut, const struct cutter *const *cutters
     struct kernel *kernel = request->kernel;
     if ((*cutters)->may_have_grown && (*cutters)->may_have_grown(launch, kernel))
         kernel->ns_per_thread = 0;
-    if (!may_be_long(cut) || is_divided_anyway(cut))
+    if (!may_be_long(cut) || is_short_enough(cut))
         return NULL;
     for_all = reason_for(plan_feeding(cut));
     if (for_all)
@@ -286,8 +290,7 @@ static void hide_from_events(struct gpu *gpu, int64_t from_ns)
         return;
     lock_take(&gpu->lock);
     gpu_audit(gpu, now);
-    program_events_note_hold(&gpu->meter.program_events, from_ns, now);
-    meter_count_delay(&gpu->meter, now);
+    meter_hide_from_events(&gpu->meter, from_ns, now);
     lock_release(&gpu->lock);
 }
 

@@ -138,13 +138,24 @@ static struct hold hurry(struct pacer *pacer, struct candidate *launch, struct h
     return (struct hold){0};
 }
 
+/* A piece is sized before its wait, in which another program may turn up. */
+static bool is_too_long(const struct pacer *pacer, const struct candidate *launch)
+{
+    int64_t sized_for_ns = launch->work->sized_for_ns;
+    int64_t wanted_ns = sized_for_ns ? pacer_piece_length(pacer, launch->now) : 0;
+    return wanted_ns && 3 * wanted_ns < 2 * sized_for_ns;
+}
+
 struct hold admission_wait(struct pacer *pacer, struct candidate *launch)
 {
     launch->gate = GATE_NONE;
-    launch->overdraws = launch->is_let_go = false;
+    launch->overdraws = launch->is_let_go = launch->is_too_long = false;
     if (launch->forecast.exempt)
         return (struct hold){0};
     struct hold wait = pacer_wait(pacer, launch);
+    launch->is_too_long = is_too_long(pacer, launch);
+    if (launch->is_too_long)
+        return (struct hold){0};
     if (wait.ns)
         wait = spare_running_kernel(pacer, launch, wait);
     if (wait.ns && launch->grace_from_ns)

@@ -133,9 +133,9 @@ static struct hold yield_wait(struct pacer *pacer, const struct candidate *launc
     struct yield *governor = &pacer->yielding.governor;
     int64_t now = launch->now;
     exchange_word(pacer, now);
-    struct yield_step step =
-        yielding_next(&pacer->yielding, pacer->meter, launch->stream, outlook,
-                      pacer->limits->peers.has_yielders ? &turn->from_ns : NULL, now);
+    struct yield_step step = yielding_next(
+        &pacer->yielding, pacer->meter, launch->stream, outlook, launch->work->is_piece,
+        pacer->limits->peers.has_yielders ? &turn->from_ns : NULL, now);
     if (step.action == YIELD_GO)
         return (struct hold){0};
     struct turn_view view = turn_view(pacer, now);
@@ -200,6 +200,19 @@ struct hold pacer_wait(struct pacer *pacer, const struct candidate *launch)
         return (struct hold){FOR_TURN, ns};
     return pacer->limits->settings->yield ? yield_wait(pacer, launch, &outlook)
                                           : probe_wait(pacer, launch);
+}
+
+int64_t pacer_piece_length(const struct pacer *pacer, int64_t now)
+{
+    const struct yield *governor = &pacer->yielding.governor;
+    const struct limits *limits = pacer->limits;
+    if (!limits->settings->yield)
+        return 0;
+    if (yield_is_quiet(governor, now) && pacer->budget.duty == SHARE_ALL && !limits->halted &&
+        !limits->peers.has_reserver)
+        return YIELD_QUIET_PIECE_NS;
+    return yield_is_alert(governor, now) ? yield_piece_length(governor, pacer->meter->until_ns, now)
+                                         : 0;
 }
 
 bool pacer_takes_break(struct pacer *pacer, const struct candidate *launch)

@@ -63,6 +63,7 @@ struct candidate {
     bool overdraws;      /* it goes although a governor would have it wait */
     enum gate_kind gate; /* that it has to go behind */
     bool is_let_go;      /* that is for the sake of other GPUs */
+    bool is_too_long;    /* it is a piece, and is to be made shorter instead of going */
 };
 
 /* Takes up the duty that the limits now give. */
@@ -70,6 +71,9 @@ void pacer_follow_limits(struct pacer *pacer, int64_t now);
 
 /* What the first governor that objects to the launch asks for. */
 struct hold pacer_wait(struct pacer *pacer, const struct candidate *launch);
+
+/* How long yielding wants the next piece of a cut launch to be; 0 if it has no wish. */
+int64_t pacer_piece_length(const struct pacer *pacer, int64_t now);
 
 /* For a launch that may go: whether a short gate is to break its burst. */
 bool pacer_takes_break(struct pacer *pacer, const struct candidate *launch);

@@ -65,13 +65,14 @@ static bool has_work_in_flight(const struct meter *meter, const struct stream *o
 
 struct yield_step yielding_next(struct yielding *yielding, const struct meter *meter,
                                 const struct stream *stream, const struct outlook *outlook,
-                                const int64_t *turn_from_ns, int64_t now)
+                                bool is_piece, const int64_t *turn_from_ns, int64_t now)
 {
     struct yield_view view = {
         .now = now,
         .until_ns = meter->until_ns,
         .end_ns = outlook->start_ns + outlook->mean_ns,
         .in_flight = has_work_in_flight(meter, stream, now),
+        .is_piece = is_piece,
         .is_needed = other_gpus_are_driven(),
     };
     if (yielding->billed_ns != meter->billed_until_ns || !meter_has_events(meter)) {

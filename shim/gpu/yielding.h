@@ -21,4 +21,4 @@ bool yielding_observe(struct yielding *yielding, const struct meter *meter, int 
  * `turn_from_ns` is NULL unless another yielding process takes turns with us. */
 struct yield_step yielding_next(struct yielding *yielding, const struct meter *meter,
                                 const struct stream *stream, const struct outlook *outlook,
-                                const int64_t *turn_from_ns, int64_t now);
+                                bool is_piece, const int64_t *turn_from_ns, int64_t now);

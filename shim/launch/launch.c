@@ -67,7 +67,8 @@ static void enter(struct ticket *ticket, const struct candidate *launch, struct 
     ticket->cpu_time_ns = gpu->meter.launches_block ? os_cpu_time() : 0;
 }
 
-static void admit(const struct launch *launch, struct ticket *ticket)
+/* False for a piece that is too long. */
+static bool admit(const struct launch *launch, struct ticket *ticket)
 {
     OS_KEEP_ERRNO;
     *ticket = (struct ticket){0};
@@ -77,7 +78,7 @@ static void admit(const struct launch *launch, struct ticket *ticket)
                           ? wait_and_lock(key, &admitted)
                           : NULL;
     if (!gpu)
-        return;
+        return !admitted.is_too_long;
     ticket->gpu = gpu;
     if (admitted.waiting_from_ns && meter_is_idle(&gpu->meter))
         ticket->woken_ns = admitted.now;
@@ -89,6 +90,7 @@ static void admit(const struct launch *launch, struct ticket *ticket)
     else
         ticket->gpu = NULL;
     lock_release(&gpu->lock);
+    return true;
 }
 
 static void close_segment_drops_lock(const struct ticket *ticket, int64_t launched_ns)
@@ -153,7 +155,8 @@ static CUresult submit(const struct launch *launch)
 CUresult launch_run(const struct launch *launch)
 {
     struct ticket ticket;
-    if (!process_is_metering() || !fast_path_enter(launch->stream, &launch->work, &ticket))
-        admit(launch, &ticket);
+    bool is_fast = process_is_metering() && fast_path_enter(launch->stream, &launch->work, &ticket);
+    if (!is_fast && !admit(launch, &ticket))
+        return LAUNCH_TOO_LONG;
     return launch_end(&ticket, submit(launch));
 }

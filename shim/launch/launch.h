@@ -24,6 +24,9 @@ struct launch {
     struct stream_key key; /* has a context only if the stream has just been found not capturing */
 };
 
+/* Only for work with a `sized_for_ns`. It was not submitted. */
+#define LAUNCH_TOO_LONG CUDA_ERROR_NOT_READY
+
 CUresult launch_run(const struct launch *launch);
 
 /* Its last step, for a caller that has a ticket from the fast path. */

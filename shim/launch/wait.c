@@ -139,10 +139,8 @@ static struct gpu *loop_and_lock(struct waiter *waiter)
             lock_release(&gpu->lock);
             return NULL;
         }
-        if (launch->waiting_from_ns) {
-            program_events_note_hold(&gpu->meter.program_events, launch->waiting_from_ns, now);
-            meter_count_delay(&gpu->meter, now);
-        }
+        if (launch->waiting_from_ns)
+            meter_hide_from_events(&gpu->meter, launch->waiting_from_ns, now);
         launch->grace_from_ns =
             signals_grace_from(now) ?: (launch->work ? launch->work->hurried_from_ns : 0);
         struct hold wait = waiter->ask(waiter, gpu);
@@ -189,6 +187,10 @@ struct gpu *wait_and_lock(struct stream_key key, struct candidate *launch)
     if (launch->waiting_from_ns) {
         gpu->meter.held_from_ns = launch->waiting_from_ns;
         gpu->meter.held_until_ns = launch->now;
+    }
+    if (launch->is_too_long) {
+        lock_release(&gpu->lock);
+        return NULL;
     }
     pacer_note_admission(&gpu->pacer, launch);
     return gpu;

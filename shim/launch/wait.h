@@ -5,7 +5,7 @@
 #include "shim/gpu/gpu.h"
 
 /* Waits until the launch may go, queues its gate if it needs one, and fills in all but its `work`.
- * Returns its GPU, locked, or NULL if the launch is to pass unmetered. */
+ * Returns its GPU, locked, or NULL if the launch is to pass unmetered or `is_too_long`. */
 struct gpu *wait_and_lock(struct stream_key key, struct candidate *launch);
 
 /* Whether no other thread is in the loop. */

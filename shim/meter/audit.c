@@ -23,6 +23,9 @@
 /* More than the two switches that another program's shortest turn would cost. */
 #define LATE_NS (400 * US)
 
+/* A piece that ends by the clock is late by at most one such turn, however long it is. */
+#define UNEVEN_PIECE_NS (600 * US)
+
 /* Deferred debt is paid by adding this part to each later bill. */
 #define INSTALMENT 8
 
@@ -231,7 +234,9 @@ static void note_delay(struct meter *meter, const struct stream *stream, const s
         max64(stream->done.host_ns, segment->launches ? segment->first_ns : event->due_ns);
     int64_t due_ns =
         max64(max64(start_ns + segment->forecast_ns, segment->soonest_end_ns), event->recorded_ns);
-    if (event->due_ns && !segment->untimed && end_ns - due_ns > LATE_NS + segment->forecast_ns / 4)
+    int64_t uneven_ns =
+        min64(segment->forecast_ns / 4, segment->work.is_piece ? UNEVEN_PIECE_NS : INT64_MAX);
+    if (event->due_ns && !segment->untimed && end_ns - due_ns > LATE_NS + uneven_ns)
         meter->late = (struct delay){due_ns, end_ns};
 }
 

@@ -24,6 +24,7 @@ struct work {
     uint64_t shape;          /* a hash of the grid, block and shared memory */
     uint64_t threads;        /* 0 if not known */
     int64_t expected_ns;     /* a better first guess than ours, or 0 */
+    int64_t sized_for_ns;    /* the length that a piece aims at, if it could still shrink; or 0 */
     int64_t hurried_from_ns; /* since when its thread must not be kept waiting, or 0 */
 };
 

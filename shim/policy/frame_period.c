@@ -80,6 +80,12 @@ bool frame_period_is_trusted(const struct frame_period *frame_period, int64_t no
            frame_period_next(frame_period, now) < frame_period->confirmed_ns + TRUSTED_FOR_NS;
 }
 
+bool frame_period_is_steady(const struct frame_period *frame_period, int64_t now)
+{
+    return frame_period->count == FRAME_PERIOD_ARRIVALS &&
+           frame_period_next(frame_period, now) < frame_period->confirmed_ns + 2 * TRUSTED_FOR_NS;
+}
+
 void frame_period_assume(struct frame_period *frame_period, int64_t expected_ns)
 {
     add(frame_period, expected_ns);

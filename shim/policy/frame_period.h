@@ -21,6 +21,9 @@ void frame_period_note(struct frame_period *frame_period, int64_t earliest_ns, i
 /* Whether arrivals have lately been so punctual that the next need not be watched for. */
 bool frame_period_is_trusted(const struct frame_period *frame_period, int64_t now);
 
+/* The same, or the one that is due to be watched for now and then has not yet come. */
+bool frame_period_is_steady(const struct frame_period *frame_period, int64_t now);
+
 /* Work is taken to have arrived when it was expected. */
 void frame_period_assume(struct frame_period *frame_period, int64_t expected_ns);
 

@@ -8,7 +8,11 @@
 #define SUSPICION_NS (50 * MS)
 #define SIGHTING_NS (300 * MS)
 
+/* So much of our work would have met several frames. */
+#define QUIET_AFTER_NS (100 * MS)
+
 #define BATCH_NS (1200 * US)
+#define STRIDE_NS (2800 * US)     /* a batch between frames that keep their beat */
 #define BLIND_BATCH_NS (600 * US) /* when arrivals are seen but cannot be foreseen */
 #define MOST_SHRUGGED_NS (1500 * US)
 #define CLEAR_FOR_NS (300 * US)
@@ -128,15 +132,28 @@ static int64_t gap_length(const struct neighbour *other)
     return other->frame_period.period_ns - frame_lengths_shortest(&other->frame_lengths);
 }
 
-/* Whole pieces should fill a gap. An arrival that cannot be foreseen waits for one. */
-int64_t yield_piece_length(const struct yield *yield, int64_t now)
+/* How much may go unwatched in a wide gap. It ends a batch early, in case the frame does too. */
+static int64_t stride_length(const struct neighbour *other, int64_t start_ns, int64_t arrival_ns)
+{
+    bool is_steady = !other->away && frame_period_is_steady(&other->frame_period, start_ns);
+    return is_steady ? min64(arrival_ns - start_ns - BATCH_NS, STRIDE_NS) : 0;
+}
+
+/* Whole pieces should fill what is left of this gap, or else the next. An arrival that cannot be
+ * foreseen waits for one. */
+int64_t yield_piece_length(const struct yield *yield, int64_t until_ns, int64_t now)
 {
     const struct neighbour *other = &yield->other;
-    if (frame_period_next(&other->frame_period, now) == INT64_MAX)
+    int64_t arrival_ns = frame_period_next(&other->frame_period, now);
+    if (arrival_ns == INT64_MAX)
         return now - other->seen_ns < SIGHTING_NS ? BLIND_BATCH_NS : PIECE_NS;
-    int64_t gap_ns = gap_length(other) - GAP_LOST_NS;
-    int64_t piece_ns = gap_ns / (max64(gap_ns, 0) / PIECE_NS + 1) - PIECE_OVERRUN_NS;
-    return max64(piece_ns, LEAST_PIECE_NS) / PIECE_STEP_NS * PIECE_STEP_NS;
+    int64_t start_ns = max64(until_ns, now);
+    int64_t gap_ns = arrival_ns - start_ns;
+    if (other->away || gap_ns < LEAST_PIECE_NS)
+        gap_ns = gap_length(other) - GAP_LOST_NS;
+    int64_t piece_ns = max64(gap_ns / (max64(gap_ns, 0) / PIECE_NS + 1),
+                             stride_length(other, start_ns, arrival_ns));
+    return max64(piece_ns - PIECE_OVERRUN_NS, LEAST_PIECE_NS) / PIECE_STEP_NS * PIECE_STEP_NS;
 }
 
 /* Each probe may cost the other program two switches, so a long stay is probed ever more rarely.
@@ -175,7 +192,7 @@ static void assume_arrival(struct neighbour *other, int64_t expected_ns, int64_t
 /* If the first probe after the stay found the GPU free, we stayed too long by an unknown amount. */
 static void come_back(struct yield *yield, int64_t now)
 {
-    int64_t stay_ns = yield->other.seen_ns - yield->other.arrived_ns;
+    int64_t stay_ns = yield->other.seen_ns - yield->other.arrived_ns + yield->unwatched_ns;
     if (now - yield->other.seen_ns > BATCH_NS)
         stay_ns = max64(stay_ns, (now - yield->other.arrived_ns) / 8 * 7);
     if (yield->other.is_assumed && !yield->other.probed_again)
@@ -203,6 +220,7 @@ void yield_note_probe(struct yield *yield, int64_t sent_ns, int64_t back_ns)
         if (yield->other.away)
             come_back(yield, sent_ns);
         yield->cleared_ns = back_ns;
+        yield->unwatched_ns = 0;
         yield->batch_begun = false;
     } else if (back_ns - sent_ns >= LATE_NS) {
         yield->other.alert_until_ns = back_ns + SIGHTING_NS;
@@ -215,6 +233,8 @@ void yield_note_probe(struct yield *yield, int64_t sent_ns, int64_t back_ns)
 void yield_note_lateness(struct yield *yield, int64_t due_ns, int64_t back_ns)
 {
     bool after_sighting = back_ns - yield->other.seen_ns < SIGHTING_NS;
+    if (yield->undisturbed_ns >= QUIET_AFTER_NS && !after_sighting)
+        yield->unwatched_ns = back_ns - due_ns;
     if (back_ns - due_ns > yield->shrugged_ns) {
         /* Kernels of uneven length would otherwise keep us alert for nothing. */
         if (!after_sighting && back_ns > yield->other.alert_until_ns)
@@ -255,6 +275,17 @@ static bool is_owed_the_floor(struct yield *yield, const struct yield_view *view
     return yield->on_floor;
 }
 
+static bool is_undisturbed(const struct yield *yield, int64_t now)
+{
+    return !yield->other.away && now >= yield->other.alert_until_ns &&
+           now - yield->launched_ns < YIELD_CHECK_NS;
+}
+
+bool yield_is_quiet(const struct yield *yield, int64_t now)
+{
+    return is_undisturbed(yield, now) && yield->undisturbed_ns >= QUIET_AFTER_NS;
+}
+
 /* A kernel longer than a slice is timed at twice its length while the GPU is contended. */
 void yield_note_launch(struct yield *yield, int64_t mean_ns, int64_t now)
 {
@@ -264,6 +295,7 @@ void yield_note_launch(struct yield *yield, int64_t mean_ns, int64_t now)
     else
         yield->floor_credit_ns =
             max64(yield->floor_credit_ns - FLOOR_WORTH_OF_GAPS * cost_ns, -FLOOR_MOST_AHEAD_NS);
+    yield->undisturbed_ns = is_undisturbed(yield, now) ? yield->undisturbed_ns + mean_ns : 0;
     yield->floor_at_ns = yield->launched_ns = now;
     yield->batch_begun = yield->ran_since_away = yield->just_launched = true;
     yield->leeway_ns = min64(yield->leeway_ns + 2 * mean_ns, MOST_LEEWAY_NS);
@@ -287,11 +319,13 @@ static bool glances(const struct yield *yield, int64_t now)
 }
 
 /* A long kernel mostly ends between two frames, where a probe finds nobody. So before one, we now
- * and then watch for a whole frame: when our work has been late, or else seldom. */
+ * and then watch for a whole frame: when our work has been late, or else seldom. Pieces need no
+ * such thing, as they shrink once one is late. */
 static void plan_glance(struct yield *yield, const struct yield_view *view)
 {
     int64_t now = view->now;
-    if (launch_length(view) < 2 * LONGEST_SLICE_NS || view->in_flight || view->is_needed)
+    if (launch_length(view) < 2 * LONGEST_SLICE_NS || view->in_flight || view->is_needed ||
+        view->is_piece)
         return;
     bool is_known =
         now - yield->other.seen_ns < SUSPICION_NS || yield->glanced_ns > yield->launched_ns;
@@ -331,7 +365,9 @@ static int64_t batch_length(const struct yield *yield, int64_t arrival_ns)
         return TURN_NS + BATCH_NS;
     if (arrival_ns == INT64_MAX)
         return yield->cleared_ns - yield->other.seen_ns < SIGHTING_NS ? BLIND_BATCH_NS : BATCH_NS;
-    return arrival_ns - yield->cleared_ns < 2 * BATCH_NS ? 2 * BATCH_NS : BATCH_NS;
+    if (arrival_ns - yield->cleared_ns < 2 * BATCH_NS)
+        return 2 * BATCH_NS;
+    return max64(BATCH_NS, stride_length(&yield->other, yield->cleared_ns, arrival_ns));
 }
 
 static struct yield_step when_alert(struct yield *yield, const struct yield_view *view)

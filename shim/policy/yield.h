@@ -6,8 +6,10 @@
  * it is not, at the cost of two switches to the other program.
  *
  *   calm    Nothing has been late for a while. Work flows freely, a few milliseconds ahead.
+ *           Once much has gone like that, the GPU is quiet, and long kernels are cut less finely.
  *   alert   Work goes in batches of about 1 ms, each after a prompt probe, so a newcomer waits for
- *           one batch at most. If arrivals are periodic, no batch runs into the next one.
+ *           one batch at most. If arrivals are periodic, no batch runs into the next one, and
+ *           those that end well before it are longer.
  *   away    A probe came back late. We stay off for as long as the other's work has lately taken
  *           at the least, then probe until the GPU is free.
  *           Queueing work ahead of that would help a host-bound job, but on an H200 a queued kernel
@@ -38,7 +40,10 @@ struct yield {
     struct neighbour other;
     int64_t shrugged_ns; /* lateness up to this much has proved to be our own */
 
-    int64_t cleared_ns; /* when the last prompt probe came back */
+    int64_t undisturbed_ns; /* of our work, since the last suspicion or long pause */
+
+    int64_t unwatched_ns; /* of a newcomer's first frame, which ran before we probed */
+    int64_t cleared_ns;   /* when the last prompt probe came back */
     bool batch_begun;
     bool ran_since_away;
     int64_t glanced_ns, glances_paid_ns; /* the latter is when all so far will have been earned */
@@ -58,7 +63,8 @@ struct yield_view {
     int64_t until_ns; /* when our queued work is forecast to end */
     int64_t end_ns;   /* and the launch itself */
     bool in_flight;   /* some of that work, or a probe, is not known to have finished */
-    bool is_needed;   /* its thread by other GPUs, which a long look would hold up too */
+    bool is_piece;
+    bool is_needed; /* its thread by other GPUs, which a long look would hold up too */
 };
 
 struct yield_step {
@@ -82,6 +88,12 @@ static inline bool yield_is_alert(const struct yield *yield, int64_t now)
     return yield->other.away || now < yield->other.alert_until_ns ||
            now < yield->company_until_ns || now - yield->cleared_ns > YIELD_CHECK_NS;
 }
+
+/* Whether no program has disturbed our work of late. Other yielding processes do not count. */
+bool yield_is_quiet(const struct yield *yield, int64_t now);
+
+/* Two such pieces are as much as a calm job of short kernels keeps queued. */
+#define YIELD_QUIET_PIECE_NS (8 * MS)
 
 /* Whether the GPU has lately been anyone else's too. */
 #define YIELD_REMEMBERED_NS (60 * SECOND)
@@ -109,8 +121,8 @@ bool yield_turn_is_spent(const struct yield *yield, struct yield_step step, int6
 /* Our turn has begun, and this is what the process before us knew. It may hold anything. */
 void yield_take_over(struct yield *yield, const struct neighbour *other, int64_t now);
 
-/* How long a piece of a cut launch should be while we are alert. */
-int64_t yield_piece_length(const struct yield *yield, int64_t now);
+/* How long a piece of a cut launch should be while we are alert, if it follows `until_ns`. */
+int64_t yield_piece_length(const struct yield *yield, int64_t until_ns, int64_t now);
 
 /* One of them has taken it. */
 void yield_note_handover(struct yield *yield);

@@ -208,6 +208,40 @@ Test(yield, pieces_of_a_long_kernel_are_gone_before_each_frame)
     EXPECT_FIGURE(run, "work0", 0.1, 0.16, words);
 }
 
+Test(yield, long_kernels_are_cut_coarsely_on_a_quiet_gpu_unless_capped)
+{
+    PLAIN_ONLY();
+    foreach (load, "load=one-wave kernel_us=40000", "load=waves kernel_us=40000") {
+        struct run *run = yielding(beside(load, ""));
+        EXPECT_FIGURE(run, "work0", 0.98 * free_work(load), 10, load);
+        run = RUN(.host = "job", .args = split(beside(load, "")), VIRTUAL_TIME,
+                  .env = LIST(YIELDING, "GPUTHROTTLE_DUTY=0.3"));
+        EXPECT_FIGURE(expect_clean(run), "burst_ms0", 0, 6, load);
+    }
+}
+
+/* Over the phases of a piece, so that some are caught waiting at their full length. */
+Test(yield, coarse_pieces_are_out_of_a_newcomers_way_within_100_ms)
+{
+    PLAIN_ONLY();
+    foreach (load, "load=one-wave kernel_us=20000", "load=waves kernel_us=20000")
+        for (int ms = 0; ms < 20; ms += 3) {
+            const char *words = output_format(
+                "%s warm_up_s=0.3 seconds=0.4 foreign=renderer frame_ms=14 foreign_start_s=0.0%02d",
+                load, ms);
+            EXPECT_FIGURE(yielding(words), "last_bad_ms", 0, 100, words);
+        }
+}
+
+Test(yield, pieces_fill_the_gaps_of_a_punctual_renderer)
+{
+    PLAIN_ONLY();
+    foreach (load, "load=one-wave kernel_us=30000", "load=waves kernel_us=30000") {
+        expect_room_for(load, "foreign=renderer unbroken=1 frame_ms=8", 8 + 1, 0.88);
+        expect_room_for(load, "foreign=renderer unbroken=1 frame_ms=14", 14 + 1, 0.73);
+    }
+}
+
 Test(yield, two_with_kernels_too_long_for_its_gaps_leave_a_renderer_nearly_alone)
 {
     const char *job = "job warm_up_s=0.7 seconds=5 kernel_us=5000";

@@ -20,8 +20,8 @@ static struct yield_step step_after(const struct neighbour *heard, int64_t now)
 {
     struct yield yield = {0};
     yield_take_over(&yield, heard, now);
-    cr_assert_leq(yield_piece_length(&yield, now), MS);
-    return yield_next(&yield, &(struct yield_view){now, now, now + 100 * US, false, false});
+    cr_assert_leq(yield_piece_length(&yield, now, now), 3 * MS);
+    return yield_next(&yield, &(struct yield_view){now, now, now + 100 * US, .in_flight = false});
 }
 
 Test(neighbour, a_frame_that_another_saw_begin_is_slept_through_unless_that_was_long_ago)
@@ -49,9 +49,10 @@ Test(neighbour, a_foreseen_gap_puts_off_the_floor_only_for_a_while)
     do {
         now += PERIOD_NS;
         frame_period_note(&yield.other.frame_period, now, now);
-    } while (now < NOW + SECOND &&
-             yield_next(&yield, &(struct yield_view){now, now, now + MS, false, false}).action !=
-                 YIELD_GO);
+    } while (
+        now < NOW + SECOND &&
+        yield_next(&yield, &(struct yield_view){now, now, now + MS, .in_flight = false}).action !=
+            YIELD_GO);
     cr_expect(now > NOW + 100 * MS && now < NOW + 150 * MS);
 }
 
