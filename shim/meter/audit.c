@@ -166,6 +166,13 @@ static bool read_alone(struct meter *meter, const struct stream *stream, const s
     return true;
 }
 
+/* Where the host pauses between launches, any forecast that is too long fits in the reading. */
+static bool last_was_brief(const struct segment *segment, const struct reading *reading)
+{
+    return !segment->mixed && 2 * (reading->end_ns - segment->last_ns) + EARLY_NS <
+                                  segment->forecast_ns / segment->launches;
+}
+
 /* A shared segment teaches us when it held one kind of launch and was read exactly, or when its
  * forecast was plainly wrong. */
 static void check_forecast(struct meter *meter, const struct stream *stream,
@@ -175,7 +182,7 @@ static void check_forecast(struct meter *meter, const struct stream *stream,
     bool exact = reading->certain_ns == reading->start_ns;
     bool wrong = ran_ns > 2 * segment->forecast_ns + NOISE_NS ||
                  2 * ran_ns + NOISE_NS < segment->forecast_ns;
-    if (wrong)
+    if (wrong || last_was_brief(segment, reading))
         forecast_doubt_all(&meter->forecasts);
     if (segment->mixed || !(exact || wrong))
         return;
