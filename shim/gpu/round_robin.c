@@ -11,6 +11,7 @@
 /* A sleep overshoots by about this much. */
 #define WAKE_EARLY_NS (70 * US)
 #define POLL_NS (100 * US)
+#define LONGEST_POLL_NS (400 * US) /* the last piece of a launch ends long before its forecast */
 
 /* A place in the queue is kept for this long past the time of waking. */
 #define PLACE_KEPT_NS (1 * MS)
@@ -42,7 +43,8 @@ static int64_t wait_for_end(struct turn_view view, int64_t left_ns)
 {
     if (!view.among_yielders)
         return left_ns - WAKE_EARLY_NS;
-    return left_ns > 0 ? max64(left_ns - YIELD_LINGER_NS - SWITCH_NS, POLL_NS) : 0;
+    return left_ns > 0 ? clamp64(left_ns - YIELD_LINGER_NS - SWITCH_NS, POLL_NS, LONGEST_POLL_NS)
+                       : 0;
 }
 
 static int64_t wait_for(const struct round_robin *turn, struct turn_view view,

@@ -21,6 +21,9 @@ enum { CROWD = 32 };
 
 #define LEAST_PIECE_POLL_NS (50 * US)
 
+/* Around the end that is forecast for a piece with none behind it, we look without sleeping. */
+#define WATCHED_END_NS (130 * US)
+
 struct waiter {
     struct stream_key key;
     struct candidate *launch;
@@ -217,9 +220,25 @@ bool wait_for_other_streams(struct stream_key key)
     return !waiter.others_run_on;
 }
 
+/* Once the awaited piece has ended, the GPU may idle until we notice. A cap would have it idle
+ * anyway. */
+static struct hold next_look(const struct waiter *waiter, const struct gpu *gpu, int64_t from)
+{
+    int64_t now = waiter->launch->now, left_ns = waiter->launch->stream->until_ns - now;
+    bool is_urgent = !pacer_cap_binds(&gpu->pacer, now);
+    int64_t ns = left_ns - waiter->last_ns;
+    if (ns <= 0)
+        ns = (now - from) / (is_urgent ? 64 : 16);
+    if (is_urgent && !waiter->allowed && left_ns > -WATCHED_END_NS) {
+        if (left_ns < WATCHED_END_NS + LEAST_PIECE_POLL_NS)
+            return (struct hold){FOR_NEWS, 1};
+        ns = min64(ns, left_ns - WATCHED_END_NS);
+    }
+    return (struct hold){FOR_PIECE, clamp64(ns, LEAST_PIECE_POLL_NS, NAP_WHILE_BUSY_NS)};
+}
+
 static struct hold ask_for_room(struct waiter *waiter, struct gpu *gpu)
 {
-    (void)gpu;
     struct stream *stream = waiter->launch->stream;
     int64_t now = waiter->launch->now;
     int64_t from = waiter->launch->waiting_from_ns ?: now;
@@ -236,9 +255,7 @@ static struct hold ask_for_room(struct waiter *waiter, struct gpu *gpu)
         waiter->outcome = PIECES_STUCK;
     if (has_room || waiter->outcome != PIECES_HAVE_ROOM)
         return (struct hold){0};
-    int64_t due_ns = stream->until_ns - waiter->last_ns;
-    int64_t ns = due_ns > now ? due_ns - now : (now - from) / 16;
-    return (struct hold){FOR_PIECE, clamp64(ns, LEAST_PIECE_POLL_NS, NAP_WHILE_BUSY_NS)};
+    return next_look(waiter, gpu, from);
 }
 
 enum piece_wait wait_for_pieces(struct stream_key key, unsigned allowed, int64_t last_ns,
