@@ -28,7 +28,8 @@ static struct run *compare(const char *first, const char *script)
 Test(differential, overlooks_timings_and_what_varies_by_itself)
 {
     struct run *run = compare(CUTTABLE, "echo pid $$ sum 1.5, kernel " WHEN_CUT ".5 ms; "
-                                        "echo Total time: " WHEN_CUT);
+                                        "echo Total time: " WHEN_CUT "; printf \"[%$((2 * " WHEN_CUT
+                                        " + 1))d]\" 7");
     EXPECT_SUCCESS(run);
     EXPECT_CONTAINS(run->out, "1 of 2 programs compared, 0 differ\nkernels divided: grid 1\n"
                               "launches replayed: unseen 2\n");

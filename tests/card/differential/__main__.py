@@ -34,7 +34,7 @@ WAYS = ("all", "grid", "machine")
 SLOWDOWN, SPARE_S = 20, 30
 
 DIVIDED = re.compile(r"gputhrottle: GPU \d+: the (\w+) cutter divided (\d+) kernels")
-REPLAYED = re.compile(r"replay: (\w+) (\S+) (\d+)")
+REPLAYED = re.compile(r"(\w+) (.+) (\d+)")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Run:
     """None if it ran out of time."""
     out: str
     err: str
+    replays: str
     seconds: float
 
 
@@ -66,8 +67,13 @@ def run(program: Program, variables: dict[str, str], limit_s: float) -> Run:
     """Output goes to files, as a child that is left over would keep a pipe open."""
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as home:
-        out, err = Path(home, "out"), Path(home, "err")
-        own = {"GPUTHROTTLE_DIR": f"{home}/state", "PYTHONHASHSEED": "0"}
+        out, err, replays = (Path(home, name) for name in ("out", "err", "replays"))
+        replays.touch()
+        own = {
+            "GPUTHROTTLE_DIR": f"{home}/state",
+            "REPLAY_LOG": str(replays),
+            "PYTHONHASHSEED": "0",
+        }
         with out.open("w") as stdout, err.open("w") as stderr:
             process = subprocess.Popen(
                 program.command,
@@ -83,8 +89,8 @@ def run(program: Program, variables: dict[str, str], limit_s: float) -> Run:
         status = process.returncode
         if status is None:
             os.killpg(process.pid, signal.SIGKILL)
-        texts = [path.read_text(errors="replace") for path in (out, err)]
-    return Run(status, *texts, time.monotonic() - began)
+        texts = [path.read_text(errors="replace") for path in (out, err, replays)]
+    return Run(status, texts[0], texts[1], texts[2], time.monotonic() - began)
 
 
 def cutting(library: Path, way: str) -> dict[str, str]:
@@ -108,7 +114,7 @@ def compare_output(free: Run, again: Run, cut: Run) -> list[str]:
 
 def compare_memory(findings: Findings, way: str, replayed: Run) -> None:
     """Its kernels run twice, so the program itself may well go wrong."""
-    for verdict, kernel, count in REPLAYED.findall(replayed.err):
+    for verdict, kernel, count in REPLAYED.findall(replayed.replays):
         findings.replayed[verdict] += 1
         if verdict == "differs":
             findings.problems.append(f"{way}: {kernel} left {count} bytes different")
@@ -168,7 +174,8 @@ def show(counts: Counter[str]) -> str:
 
 def report(program: Program, findings: Findings) -> None:
     verdict = "DIFFERS" if findings.problems else "left out" if findings.left_out else "same"
-    print(f"{verdict}: {program.line}: {findings.left_out or 'divided ' + show(findings.divided)}")
+    counts = f"divided {show(findings.divided)}; replayed {show(findings.replayed)}"
+    print(f"{verdict}: {program.line}: {findings.left_out or counts}")
     for line in findings.problems + findings.remarks:
         print(f"    {line}")
     sys.stdout.flush()

@@ -1,6 +1,8 @@
 /* Linked with the library's objects and --wrap=launches_make, this replays each kernel's first
- * launches, and prints "replay: VERDICT KERNEL DIFFERING_BYTES" for those that were divided. */
+ * launches. For those that were divided it adds "VERDICT KERNEL DIFFERING_BYTES" to the file that
+ * REPLAY_LOG names, as a test runner may swallow stderr. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "shim/driver/loader.h"
 #include "shim/entry/launches.h"
@@ -138,9 +140,13 @@ static void replay_and_report(struct call *call)
     struct replay replay = {.device = &device};
     add_arguments(&replay, call);
     const char *verdict = verdicts[replay_run(&replay, call)];
-    if (verdict)
-        dprintf(STDERR_FILENO, "replay: %s %s %zu\n", verdict,
-                gpu_name_work(&(struct work){.code = call->code}), replay.differing_bytes);
+    if (!verdict)
+        return;
+    const char *name = gpu_name_work(&(struct work){.code = call->code});
+    FILE *log = fopen(getenv("REPLAY_LOG") ?: "/dev/stderr", "ae");
+    if (!log || fprintf(log, "%s %s %zu\n", verdict, name, replay.differing_bytes) < 0 ||
+        fclose(log))
+        abort();
 }
 
 /* No other thread may launch while memory is being put back. */

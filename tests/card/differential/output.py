@@ -10,7 +10,7 @@ _UNIT = r"[\s(\[]*(?:[mnuµ]?s(?:ecs?)?\b|\w*seconds?\b|\S*/s\w*|\w*flop|\w*ops\
 _LABEL = r"time|elapsed|took|speed|throughput|bandwidth|perf|rate\b|flop"
 _TIMING = re.compile(rf"{_NUMBER}(?={_UNIT})", re.IGNORECASE)
 _LABELLED = re.compile(rf"((?:{_LABEL})[^\d#]*?){_NUMBER}", re.IGNORECASE)
-_OURS = re.compile(r"(?:gputhrottle|replay): .*\n")
+_OURS = re.compile(r"gputhrottle: .*\n")
 
 Forms = dict[str, list[list[str]]]
 """For each line with its numbers taken out, the numbers of each time that it was printed."""
@@ -20,7 +20,7 @@ def _forms(text: str) -> Forms:
     forms: Forms = defaultdict(list)
     for line in _OURS.sub("", text).splitlines():
         line = _LABELLED.sub(r"\1#", _TIMING.sub("#", line))
-        form = " ".join(re.sub(_NUMBER, "%", line).split())
+        form = " ".join(re.sub(rf"\s*{_NUMBER}", " %", line).split())
         forms[form].append(re.findall(_NUMBER, line))
     return forms
 
