@@ -8,7 +8,7 @@ KERNELS = 600
 """`compare` fails if it refuses over 3 in a file, so at least 510 are compared."""
 KERNELS_PER_FILE = 20
 FIRST = 100_000
-FILES = {"physics.ptx": 13, "physics-sm_52.ptx": 13} | {
+FILES = {"physics.ptx": 13, "physics-sm_52.ptx": 13, f"passers-{FIRST}-200.ptx": 200} | {
     f"random/{first}-{KERNELS_PER_FILE}.ptx": KERNELS_PER_FILE
     for first in range(FIRST, FIRST + KERNELS, KERNELS_PER_FILE)
 }

@@ -84,5 +84,5 @@ check-twins:
 twins-programs: $(TWINS_MAINS)
 
 # tests/card/test_twins.py expects these.
-twins-card-programs: $(TWINS)/compare $(call twins_files,1,600)
+twins-card-programs: $(TWINS)/compare $(call twins_files,1,600) $(TWINS)/passers-100000-200.ptx
 test-gpu-programs: twins-card-programs

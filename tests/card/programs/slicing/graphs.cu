@@ -253,7 +253,8 @@ static double free_mib()
 /* Asks for all that was free before the graph had parts, but for the allocator's own rounding. */
 static void run_out_of_memory()
 {
-    enum { ROUNDING_MIB = 8 };
+    /* The parts take 24. The driver keeps 8 of that for later graphs, and rounds by up to 6. */
+    enum { SPARED_MIB = 16 };
     unsigned *words = new_words(STEP_WORDS);
     cudaGraphExec_t exec =
         instantiate(capture([&](cudaStream_t stream) { add_steps(words, 2 * STEPS, stream); }));
@@ -261,7 +262,7 @@ static void run_out_of_memory()
 
     CHECK(cudaGraphUpload(exec, 0));
     CHECK(cudaDeviceSynchronize());
-    size_t wanted_mib = free_mib() - ROUNDING_MIB;
+    size_t wanted_mib = free_mib() - SPARED_MIB;
     CHECK(cudaGraphLaunch(exec, 0));
     CHECK(cudaDeviceSynchronize());
     CHECK(cudaGraphLaunch(exec, 0));
