@@ -42,7 +42,8 @@ struct feed {
     int64_t budgeted_ns, usual_ns; /* for the pieces so far, and for all in the launch before */
     int64_t hurried_from_ns; /* since when the rest is queued without waiting; 0 before that */
     bool is_alert;
-    bool is_beside; /* on the side stream */
+    bool tries_first; /* its first piece is timed before the second is sized */
+    bool is_beside;   /* on the side stream */
 };
 
 int64_t cut_patience_ns(bool may_wait)
@@ -152,16 +153,36 @@ static int64_t worth_its_overhead(const struct cut *cut, int64_t piece_ns)
     return max64(piece_ns, CUTTER_OVERHEAD_PARTS * cut->shape.overhead_ns);
 }
 
+static int64_t wanted_length(struct feed *feed)
+{
+    struct gpu *gpu = feed->cut->gpu;
+    lock_take(&gpu->lock);
+    int64_t now = os_now();
+    feed->is_alert = pacer_is_alert(&gpu->pacer, now);
+    int64_t wanted_ns = pacer_piece_length(&gpu->pacer, now);
+    lock_release(&gpu->lock);
+    return wanted_ns;
+}
+
+/* New arguments may have changed the kernel's speed. So the first piece is short unless the clock
+ * ends it, and is timed before any that is longer than usual. */
+static void size_first_piece(struct feed *feed)
+{
+    const struct shape *shape = &feed->cut->shape;
+    int64_t wanted_ns = wanted_length(feed) ?: FIRST_PIECE_NS;
+    bool ends_by_clock = shape->suspends && shape->units <= shape->wave;
+    feed->target_ns =
+        worth_its_overhead(feed->cut, ends_by_clock ? wanted_ns : min64(wanted_ns, FIRST_PIECE_NS));
+    feed->tries_first = wanted_ns > FIRST_PIECE_NS || feed->is_alert;
+}
+
 static void read_speed(struct feed *feed)
 {
     const struct cut *cut = feed->cut;
     struct gpu *gpu = cut->gpu;
     lock_take(&gpu->lock);
-    int64_t now = os_now();
-    gpu_audit(gpu, now);
+    gpu_audit(gpu, os_now());
     double ns_per_thread = forecast_ns_per_thread(&gpu->meter.forecasts, &feed->work);
-    feed->is_alert = pacer_is_alert(&gpu->pacer, now);
-    int64_t wanted_ns = pacer_piece_length(&gpu->pacer, now);
     lock_release(&gpu->lock);
     if (ns_per_thread > 0)
         feed->ns_per_unit = ns_per_thread * (double)cut->shape.threads_per_unit;
@@ -170,7 +191,7 @@ static void read_speed(struct feed *feed)
     int64_t enough_ns = (int64_t)(ENOUGH_WAVES * feed->ns_per_unit * (double)cut->shape.wave);
     int64_t usual_ns =
         cut->suspensions ? PIECE_NS : clamp64(enough_ns, PIECE_NS, PIECES_LONGEST_NS);
-    feed->target_ns = worth_its_overhead(cut, wanted_ns ?: usual_ns);
+    feed->target_ns = worth_its_overhead(cut, wanted_length(feed) ?: usual_ns);
 }
 
 static bool is_behind_other_work(const struct cut *cut)
@@ -235,8 +256,8 @@ static void await_room(struct feed *feed)
     int64_t last_ns = feed->work.expected_ns;
     int64_t patience_ns = cut_patience_ns(cut->shape.may_wait) + OVERSTAY_FACTOR * last_ns;
     struct stream_key key = cut->request.key;
-    bool runs_alone = feed->pieces.is_trial || may_wait_for_later_pieces(cut) ||
-                      (feed->is_alert && may_end_soon(feed));
+    bool runs_alone = feed->pieces.is_trial || (feed->tries_first && cut->launched == 1) ||
+                      may_wait_for_later_pieces(cut) || (feed->is_alert && may_end_soon(feed));
     enum piece_wait outcome =
         wait_for_pieces(key, !runs_alone, may_end_soon(feed) ? SECOND : last_ns, patience_ns);
     if (outcome == PIECES_STUCK)
@@ -293,17 +314,19 @@ static struct piece next_piece(struct feed *feed)
 static CUresult launch_next_piece(struct feed *feed)
 {
     struct pieces before = feed->pieces;
-    int64_t sized_for_ns = is_watching(feed) && !feed->cut->cutter->run ? feed->target_ns : 0;
-    for (;;) {
+    for (bool may_shrink = is_watching(feed) && !feed->cut->cutter->run;;) {
         feed->piece = next_piece(feed);
-        CUresult result = launch_piece(feed, sized_for_ns);
-        if (result != LAUNCH_TOO_LONG || !sized_for_ns || !feed->pin->kernel || !is_feeder(feed)) {
+        CUresult result = launch_piece(feed, may_shrink ? feed->target_ns : 0);
+        if (result != LAUNCH_TOO_LONG || !may_shrink) {
             feed->budgeted_ns += feed->piece.budget_ns;
             return result;
         }
+        if (!feed->pin->kernel || !is_feeder(feed))
+            return CUDA_ERROR_INVALID_HANDLE;
         feed->pieces = before;
-        read_speed(feed);
-        sized_for_ns = feed->target_ns < sized_for_ns ? feed->target_ns : 0;
+        int64_t target_ns = worth_its_overhead(feed->cut, wanted_length(feed) ?: feed->target_ns);
+        may_shrink = target_ns < feed->target_ns;
+        feed->target_ns = min64(feed->target_ns, target_ns);
     }
 }
 
@@ -370,7 +393,7 @@ static struct feed new_feed(struct cut *cut, const struct pin *pin, CUstream str
         .pieces = {.wave = cut->shape.wave},
         .ns_per_unit = ns_per_unit,
         .usual_ns = (int64_t)(ns_per_unit * (double)cut->shape.units),
-        .target_ns = worth_its_overhead(cut, cut->wanted_piece_ns ?: FIRST_PIECE_NS),
+        .target_ns = worth_its_overhead(cut, FIRST_PIECE_NS),
     };
 }
 
@@ -456,6 +479,7 @@ CUresult cut_run(struct cut *cut)
         cut->feeder = (uintptr_t)&feed;
         thread_guard_jumps(&guard, finish, cut);
         stream_order_offer_rescue(&cut->place, rescue, cut);
+        size_first_piece(&feed);
         feed_pieces(&feed);
         thread_end_guard(&guard, true);
     }

@@ -14,8 +14,7 @@ struct cut {
     struct request request; /* first, so that a cutter's pointer converts back */
     struct pin pin;
     struct gpu *gpu;
-    double expected_ns;      /* of the whole launch; 0 if nothing is known */
-    int64_t wanted_piece_ns; /* by the pacer, as the launch began */
+    double expected_ns; /* of the whole launch; 0 if nothing is known */
     const struct cutter *cutter;
     void *job;
     struct shape shape;

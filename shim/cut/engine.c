@@ -123,20 +123,19 @@ static bool may_be_long(struct cut *cut)
            (work->is_graph || !brevity_is_sure(kernel, work->threads, cut->gpu->device.ordinal));
 }
 
-/* It may fit in one piece. Or a busy program has the driver divide it anyway, and each cut would
- * cost a capped job a turn. */
-static bool is_short_enough(struct cut *cut)
+/* Beside a busy program the driver itself divides such a launch, and each cut costs a capped job a
+ * turn. */
+static bool is_divided_anyway(const struct cut *cut)
 {
     struct gpu *gpu = cut->gpu;
+    if (process_settings->yield || process_settings->slice_all ||
+        cut->expected_ns < PIECES_WORTH_CUTTING_NS || cut->expected_ns > FEW_TURNS_NS)
+        return false;
     lock_take(&gpu->lock);
-    int64_t now = os_now();
-    int64_t most_ns = cut->wanted_piece_ns = pacer_piece_length(&gpu->pacer, now);
-    if (!process_settings->yield && gpu->pacer.budget.duty < SHARE_ALL &&
-        time_slices_are_shared(&gpu->meter.time_slices, now))
-        most_ns = FEW_TURNS_NS;
+    bool is_divided = gpu->pacer.budget.duty < SHARE_ALL &&
+                      time_slices_are_shared(&gpu->meter.time_slices, os_now());
     lock_release(&gpu->lock);
-    return !process_settings->slice_all && cut->expected_ns >= PIECES_WORTH_CUTTING_NS &&
-           cut->expected_ns <= (double)most_ns;
+    return is_divided;
 }
 
 /* Feeding pieces keeps the thread. If other GPUs need it, gates pace the pieces instead, and with
@@ -244,7 +243,7 @@ static const char *open_cut(struct cut *cut, const struct cutter *const *cutters
     struct kernel *kernel = request->kernel;
     if ((*cutters)->may_have_grown && (*cutters)->may_have_grown(launch, kernel))
         kernel->ns_per_thread = 0;
-    if (!may_be_long(cut) || is_short_enough(cut))
+    if (!may_be_long(cut) || is_divided_anyway(cut))
         return NULL;
     for_all = reason_for(plan_feeding(cut));
     if (for_all)

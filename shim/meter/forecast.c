@@ -86,7 +86,8 @@ struct forecast *forecast_for(struct forecasts *table, const struct work *work,
                               bool (*is_exempt)(const struct work *))
 {
     struct forecast *forecast = forecast_find(table, work);
-    if (forecast && work->ends_by_clock) {
+    /* A piece of this size may have been timed in a launch with other arguments. */
+    if (forecast && (work->ends_by_clock || work->sized_for_ns)) {
         forecast->mean_ns = max64(forecast->mean_ns, work->expected_ns);
         forecast->peak_ns = max64(forecast->peak_ns, forecast->mean_ns);
     }

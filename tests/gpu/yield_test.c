@@ -233,6 +233,26 @@ Test(yield, coarse_pieces_are_out_of_a_newcomers_way_within_100_ms)
         }
 }
 
+static struct run *alternating(const char *variant)
+{
+    return expect_clean(RUN(.host = "cutting", .args = LIST("alternate", variant),
+                            .env = LIST(YIELDING), VIRTUAL_TIME));
+}
+
+Test(yield, a_launch_that_grows_on_a_quiet_gpu_is_cut_by_its_new_speed)
+{
+    PLAIN_ONLY();
+    foreach (variant, "1 30 6000 400000 looping", "100 15 100 4000")
+        EXPECT_FIGURE(alternating(variant), "pieces", 40, 200, variant);
+}
+
+Test(yield, pieces_are_not_sized_or_forecast_by_the_launch_before)
+{
+    PLAIN_ONLY();
+    foreach (variant, "10 0 0 10000 looping renderer", "600 1 2 100 renderer")
+        EXPECT_FIGURE(alternating(variant), "late", 0, 0.002, variant);
+}
+
 Test(yield, pieces_fill_the_gaps_of_a_punctual_renderer)
 {
     PLAIN_ONLY();

@@ -10,8 +10,8 @@
 typedef void scenario(const char *variant);
 
 scenario launch_each_shape, load_each_way, change_constant, change_shared_memory, turn_short;
-scenario vary_speed, run_one_kernel, run_long_waves, run_beside_renderer, interrupt_one_kernel,
-    jump_out_of_one_kernel, jump_from_local_signal_stack;
+scenario vary_speed, alternate_lengths, run_one_kernel, run_long_waves, run_beside_renderer,
+    interrupt_one_kernel, jump_out_of_one_kernel, jump_from_local_signal_stack;
 scenario end_code, launch_from_threads, take_turns, launch_in_wrong_context, fork_while_loading;
 scenario intrude, fail_twin, end_code_during_launch, overwrite_argument, reset_in_handler;
 scenario launch_beside_resident, give_reason, copy_constant_beside_waiter, copy_beside_held_cut;

@@ -14,6 +14,7 @@ static const struct {
     {"vary-speed", vary_speed},
     {"one-kernel", run_one_kernel},
     {"long-waves", run_long_waves},
+    {"alternate", alternate_lengths},
     {"renderer", run_beside_renderer},
     {"interrupt", interrupt_one_kernel},
     {"jump", jump_out_of_one_kernel},

@@ -4,6 +4,7 @@
 #include "tests/sim/bystander.h"
 #include "tests/sim/jumper.h"
 
+#include <limits.h>
 #include <math.h>
 
 #define CAP 0.5
@@ -41,19 +42,60 @@ void run_long_waves(const char *wave_us)
     printf("waves_each=%.2f\n", (double)record.blocks / GRID_WAVE / record.pieces);
 }
 
-/* The variant says whether the GPU preempts its frames. */
-void run_beside_renderer(const char *variant)
+static void start_renderer(bool unbroken)
 {
-    struct sim_foreign_truth truth;
     sim_start_foreign(&(struct sim_foreign){.cost_ns = 14 * SIM_MS,
                                             .period_ns = SIM_SECOND / 60,
                                             .start_ns = sim_now_ns(),
                                             .stop_ns = sim_now_ns() + 1000 * SIM_SECOND,
-                                            .unbroken = strcmp(variant, "unbroken") == 0});
-    run_one_kernel("3");
+                                            .unbroken = unbroken});
+}
+
+static void report_frames(void)
+{
+    struct sim_foreign_truth truth;
     sim_foreign_truth(&truth);
     REQUIRE(truth.frames);
     printf("late=%.4f\n", (double)truth.late / (double)truth.frames);
+}
+
+/* The variant says whether the GPU preempts its frames. */
+void run_beside_renderer(const char *variant)
+{
+    start_renderer(strcmp(variant, "unbroken") == 0);
+    run_one_kernel("3");
+    report_frames();
+}
+
+/* The variant is "WAVES COUNT FIRST_US THEN_US", and perhaps "looping" and "renderer". In each
+ * round, so many launches with waves of the first length are followed by one with the second. */
+void alternate_lengths(const char *variant)
+{
+    enum { WARM_UP = 3, ROUNDS = 20 };
+    long numbers[4];
+    char *rest = (char *)variant;
+    for (int i = 0; i < 4; i++)
+        numbers[i] = strtol(rest, &rest, 10);
+    CUfunction kernel =
+        grid_kernel(strstr(rest, "looping") ? GRID_LOOPING_PTX : GRID_PTX, GRID_KERNEL);
+    CUlaunchConfig config = {numbers[0] * GRID_WAVE, 1, 1, GRID_THREADS, 1, 1, .hStream = NULL};
+    if (strstr(rest, "renderer"))
+        start_renderer(false);
+    int fewest = INT_MAX;
+    for (int round = 0; round < ROUNDS; round++) {
+        if (round == WARM_UP)
+            sim_restart_truth();
+        for (int i = 0; i <= numbers[1]; i++) {
+            bool is_last = i == numbers[1];
+            sim_host_work(is_last * round * 1371 * SIM_US % (17 * SIM_MS));
+            int pieces = grid_launch(kernel, config, numbers[2 + is_last] * SIM_US).pieces;
+            CHECK(cuCtxSynchronize());
+            fewest = is_last && round >= WARM_UP && pieces < fewest ? pieces : fewest;
+        }
+    }
+    printf("pieces=%d\n", fewest);
+    if (strstr(rest, "renderer"))
+        report_frames();
 }
 
 void interrupt_one_kernel(const char *seconds)
