@@ -133,8 +133,9 @@ static int64_t gap_length(const struct neighbour *other)
 }
 
 /* How much may go unwatched in a wide gap. It ends a batch early, in case the frame does too. */
-static int64_t stride_length(const struct neighbour *other, int64_t start_ns, int64_t arrival_ns)
+static int64_t stride_length(const struct neighbour *other, int64_t start_ns)
 {
+    int64_t arrival_ns = frame_period_next(&other->frame_period, start_ns);
     bool is_steady = !other->away && frame_period_is_steady(&other->frame_period, start_ns);
     return is_steady ? min64(arrival_ns - start_ns - BATCH_NS, STRIDE_NS) : 0;
 }
@@ -151,8 +152,8 @@ int64_t yield_piece_length(const struct yield *yield, int64_t until_ns, int64_t 
     int64_t gap_ns = arrival_ns - start_ns;
     if (other->away || gap_ns < LEAST_PIECE_NS)
         gap_ns = gap_length(other) - GAP_LOST_NS;
-    int64_t piece_ns = max64(gap_ns / (max64(gap_ns, 0) / PIECE_NS + 1),
-                             stride_length(other, start_ns, arrival_ns));
+    int64_t piece_ns =
+        max64(gap_ns / (max64(gap_ns, 0) / PIECE_NS + 1), stride_length(other, start_ns));
     return max64(piece_ns - PIECE_OVERRUN_NS, LEAST_PIECE_NS) / PIECE_STEP_NS * PIECE_STEP_NS;
 }
 
@@ -367,7 +368,7 @@ static int64_t batch_length(const struct yield *yield, int64_t arrival_ns)
         return yield->cleared_ns - yield->other.seen_ns < SIGHTING_NS ? BLIND_BATCH_NS : BATCH_NS;
     if (arrival_ns - yield->cleared_ns < 2 * BATCH_NS)
         return 2 * BATCH_NS;
-    return max64(BATCH_NS, stride_length(&yield->other, yield->cleared_ns, arrival_ns));
+    return max64(BATCH_NS, stride_length(&yield->other, yield->cleared_ns));
 }
 
 static struct yield_step when_alert(struct yield *yield, const struct yield_view *view)

@@ -262,6 +262,18 @@ Test(yield, pieces_fill_the_gaps_of_a_punctual_renderer)
     }
 }
 
+Test(yield, no_long_batch_runs_on_into_a_frame_that_is_watched_for)
+{
+    PLAIN_ONLY();
+    for (int seed = 5; seed <= 7; seed++) {
+        const char *words =
+            output_format("load=waves kernel_us=21000 warm_up_s=0.5 seconds=1.4 seed=%d "
+                          "foreign=renderer unbroken=1 frame_ms=8 foreign_start_s=-0.4%d",
+                          seed, 11 * seed);
+        EXPECT_FIGURE(yielding(words), "p99_ms", 8, 8 + 1, words);
+    }
+}
+
 Test(yield, two_with_kernels_too_long_for_its_gaps_leave_a_renderer_nearly_alone)
 {
     const char *job = "job warm_up_s=0.7 seconds=5 kernel_us=5000";
