@@ -86,9 +86,11 @@ struct forecast *forecast_for(struct forecasts *table, const struct work *work,
                               bool (*is_exempt)(const struct work *))
 {
     struct forecast *forecast = forecast_find(table, work);
-    /* A piece of this size may have been timed in a launch with other arguments. */
-    if (forecast && (work->ends_by_clock || work->sized_for_ns)) {
-        forecast->mean_ns = max64(forecast->mean_ns, work->expected_ns);
+    /* A piece of this size may have been timed in a launch with other arguments, or across
+     * another program's frame. */
+    if (forecast && work->expected_ns && (work->ends_by_clock || work->sized_for_ns)) {
+        forecast->mean_ns =
+            clamp64(forecast->mean_ns, work->expected_ns, work->expected_ns * 5 / 4 + STRETCH_NS);
         forecast->peak_ns = max64(forecast->peak_ns, forecast->mean_ns);
     }
     if (forecast)

@@ -258,8 +258,13 @@ static bool fits_gap(const struct yield *yield, const struct yield_view *view, i
     return view->end_ns - overrun_ns <= arrival_ns;
 }
 
+static int64_t launch_length(const struct yield_view *view)
+{
+    return view->end_ns - max64(view->now, view->until_ns);
+}
+
 /* The floor is best taken as a gap opens. It waits for one that is foreseen, and lets what fits in
- * there go first, but will not wait long for any other. */
+ * one go first, but will not wait long for any other. */
 static bool is_owed_the_floor(struct yield *yield, const struct yield_view *view)
 {
     int64_t now = view->now;
@@ -270,7 +275,8 @@ static bool is_owed_the_floor(struct yield *yield, const struct yield_view *view
     bool gap_opens = !yield->other.away && now - yield->other.seen_ns < BATCH_NS;
     int64_t lump_ns = gap_opens ? FLOOR_LUMP_NS : FLOOR_LUMP_DEFERRED_NS;
     if (arrival_ns != INT64_MAX && now - yield->launched_ns < FLOOR_LONGEST_DEFERRED_NS &&
-        (yield->other.away || fits_gap(yield, view, arrival_ns)))
+        (yield->other.away || fits_gap(yield, view, arrival_ns) ||
+         launch_length(view) <= gap_length(&yield->other)))
         lump_ns = INT64_MAX;
     yield->on_floor = yield->floor_credit_ns >= (yield->on_floor ? 1 : lump_ns);
     return yield->on_floor;
@@ -307,11 +313,6 @@ void yield_note_launch(struct yield *yield, int64_t mean_ns, int64_t now)
 static struct yield_step look_again(int action, int64_t at_ns, int64_t now)
 {
     return (struct yield_step){action, max64(at_ns - WAKE_NS - now, POLL_NS)};
-}
-
-static int64_t launch_length(const struct yield_view *view)
-{
-    return view->end_ns - max64(view->now, view->until_ns);
 }
 
 static bool glances(const struct yield *yield, int64_t now)
