@@ -14,7 +14,8 @@ struct request {
     struct kernel *kernel; /* pinned until the job is closed */
     struct stream_key key;
     int multiprocessors;
-    bool is_hurried; /* other GPUs are waiting for this thread, so all pieces are queued at once */
+    bool steps_aside; /* for another program, which any long piece would delay */
+    bool is_hurried;  /* other GPUs are waiting for this thread, so all pieces are queued at once */
 
     /* To be asked before loading code, which waits for every running kernel. It may sleep, and
      * if it says no, a signal handler may have ended the kernel. */

@@ -152,8 +152,9 @@ static enum refusal_kind plan_feeding(struct cut *cut)
     gpu_visit_if_due(gpu, now);
     bool has_stalled = stream_is_stalled(stream);
     bool is_crowded = stream->launches >= PIECES_FOR_THE_REST / 2;
-    request->is_hurried = !pacer_steps_aside(&gpu->pacer, now) &&
-                          other_gpus_waiting(gpu->device.ordinal, INT64_MAX, now);
+    request->steps_aside = pacer_steps_aside(&gpu->pacer, now);
+    request->is_hurried =
+        !request->steps_aside && other_gpus_waiting(gpu->device.ordinal, INT64_MAX, now);
     bool has_cap = gpu->pacer.budget.duty < SHARE_ALL;
     lock_release(&gpu->lock);
     /* More pieces could fill the driver's queue, and block a thread that is waited for. */

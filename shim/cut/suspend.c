@@ -53,7 +53,7 @@ static bool is_for_the_grid_cutter(const struct request *request, uint64_t wave)
 {
     const CUlaunchConfig *config = request->launch->config;
     double wave_ns = request->kernel->ns_per_thread * (double)(wave * blocks_threads(config));
-    bool is_tried = !request->kernel->by_cutter[CUTTER_GRID].has_divided &&
+    bool is_tried = !request->steps_aside && !request->kernel->by_cutter[CUTTER_GRID].has_divided &&
                     blocks_in(config) > 2 * wave && wave_ns <= MOST_SLOWDOWN * PIECES_LONGEST_NS &&
                     wave_ns * (double)blocks_in(config) <= (double)(wave * BRIEF_NS);
     return process_settings->cutters & 1U << CUTTER_GRID && blocks_in(config) > wave &&
