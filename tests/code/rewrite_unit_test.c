@@ -242,6 +242,8 @@ Test(rewrite, constructs_that_could_tell_a_piece_from_the_grid_are_refused)
         {"", "add.u32 r0, %ctaid.x, 1;", "%ctaid.x"},
         {"", ".reg .b32 %ctaid;", "%ctaid"},
         {"", "barrier.cluster.arrive;", "barrier.cluster"},
+        {"", "barrier.red.popc.u32 r0, 0, p;", "barrier.red.popc.u32"},
+        {"", "barrier.cta.red.or.pred p, 0, p;", "barrier.cta.red"},
         {"", "ld.shared::cluster.u32 r0, [a];", "::cluster"},
         {"", "mapa.u64 a, a, 0;", "mapa"},
         {"", "griddepcontrol.wait;", "griddepcontrol"},

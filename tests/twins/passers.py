@@ -3,6 +3,7 @@
 A kernel has only one kind of them. A thread's nth meets the nth of all that have not ended, so
 there is no deadlock and exactly one right result. Each condition ends in a shift, and so seems to
 the rewriter to be alike in a whole warp. That is often wrong, and the twin must not mind.
+But bar.red must not find a warp split, so only whole warps pass it by.
 """
 
 import argparse
@@ -26,7 +27,7 @@ END = "END: or.b32 %own, %own, 1; red.global.add.u32 [%out], %own; ret; }"
 
 SYNCS = [
     "vote.sync.ballot.b32 %r0, {vote}, -1; mad.lo.u32 %own, %own, 3, %r0;",
-    "barrier.red.popc.u32 %r0, 0, {vote}; mad.lo.u32 %own, %own, 3, %r0;",
+    "bar.red.popc.u32 %r0, 0, {vote}; mad.lo.u32 %own, %own, 3, %r0;",
     "shfl.sync.bfly.b32 %own, %own, 0, 31, -1;",
     "barrier.sync 0;",
 ]
@@ -47,7 +48,8 @@ class Kernel:
         return f"{prefix}{self.names}"
 
     def value(self) -> str:
-        source = self.random.choice(["%block", "%block", "%warp", "%own", "%own"])
+        own = "%warp" if self.sync.startswith("bar.red") else "%own"
+        source = self.random.choice(["%block", "%block", "%warp", own, own])
         mixed, value = self.fresh("%r"), self.fresh("%r")
         factor, term = self.random.getrandbits(30) | 1, self.random.getrandbits(30)
         self.lines.append(f"mad.lo.u32 {mixed}, {source}, {factor}, {term};")

@@ -74,6 +74,7 @@ static bool read_modifiers(struct ptx_scan *scan, struct instruction *instructio
         instruction->modifiers |= classify(lexer->token);
     }
     instruction->whole_opcode = ptx_since(lexer, instruction->opcode.start);
+    is_allowed = is_allowed && ptx_allows_combination(instruction->whole_opcode);
     /* A pointer from elsewhere leads into the original's constants, not the twin's. */
     bool expects_own_constants =
         is(instruction, "cvta", TO | CONSTANT | BITS_64) || is(instruction, "isspacep", CONSTANT);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "shim/base/units.h"
+#include "shim/code/ptx/modifiers.h"
 
 static int compare(const void *key, const void *element)
 {
@@ -48,6 +49,14 @@ bool ptx_allows_opcode(struct ptx_text opcode)
         "vsub4", "wgmma", "wmma", "xor"};
     // clang-format on
     return is_among(opcode, opcodes, LENGTH(opcodes));
+}
+
+/* Where a warp is split at a barrier.red, an H200's result depends on how it was compiled. CUDA C
+ * only has the aligned form, at which no warp may be split. */
+bool ptx_allows_combination(struct ptx_text whole_opcode)
+{
+    return !ptx_begins(whole_opcode, "barrier") || !ptx_has_modifier(whole_opcode, ".red") ||
+           ptx_has_modifier(whole_opcode, ".aligned");
 }
 
 bool ptx_allows_modifier(struct ptx_text modifier)

@@ -5,6 +5,7 @@
 
 bool ptx_allows_opcode(struct ptx_text opcode);
 bool ptx_allows_modifier(struct ptx_text modifier);
+bool ptx_allows_combination(struct ptx_text whole_opcode);
 /* Not %ctaid and %nctaid, which are replaced. */
 bool ptx_allows_special_register(struct ptx_text name);
 /* One between the parameters and the body. */
