@@ -25,10 +25,10 @@
 #define GLANCES_AHEAD 2
 
 /* We aim to be gone this long before an arrival that we watch for. Work may run into any other, and
- * a gap's first kernel into either. */
+ * a gap's first kernel into either. Any further, and each frame would shorten the next gap. */
 #define LEAVE_EARLY_NS (50 * US)
 #define MAY_OVERRUN_NS (400 * US)
-#define FIRST_MAY_OVERRUN_NS (1 * MS)
+#define FIRST_MAY_OVERRUN_NS (500 * US)
 
 /* Lengths come in steps, as each has a forecast of its own. */
 #define PIECE_NS (1 * MS)

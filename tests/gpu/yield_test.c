@@ -274,6 +274,13 @@ Test(yield, no_long_batch_runs_on_into_a_frame_that_is_watched_for)
     }
 }
 
+Test(yield, a_kernel_that_nearly_fills_a_gap_does_not_push_frames_ever_later)
+{
+    PLAIN_ONLY();
+    expect_room_for("kernel_us=1390 sync_every=15", "foreign=renderer unbroken=1 hz=144 frame_ms=5",
+                    5 + 1, 0.35);
+}
+
 Test(yield, two_with_kernels_too_long_for_its_gaps_leave_a_renderer_nearly_alone)
 {
     const char *job = "job warm_up_s=0.7 seconds=5 kernel_us=5000";
