@@ -87,7 +87,7 @@ void alternate_lengths(const char *variant)
             sim_restart_truth();
         for (int i = 0; i <= numbers[1]; i++) {
             bool is_last = i == numbers[1];
-            sim_host_work(is_last * round * 1371 * SIM_US % (17 * SIM_MS));
+            sim_host_work(is_last ? 1371 * SIM_US * round % (17 * SIM_MS) : 0);
             int pieces = grid_launch(kernel, config, numbers[2 + is_last] * SIM_US).pieces;
             CHECK(cuCtxSynchronize());
             fewest = is_last && round >= WARM_UP && pieces < fewest ? pieces : fewest;
