@@ -8,6 +8,7 @@
 #include "shim/cut/blocks.h"
 #include "shim/cut/reasons.h"
 #include "shim/cut/scratch.h"
+#include "shim/launch/stream_call.h"
 #include "shim/policy/pieces.h"
 #include "shim/process/process.h"
 
@@ -76,7 +77,13 @@ static bool take_scratch(struct job *job, const struct request *request, struct 
     size_t slots = shape->wave = shape->wave < shape->units ? shape->wave : shape->units;
     size_t slot_bytes = twin_slot_bytes(&job->launch.twin->rewritten, blocks_threads(config),
                                         config->sharedMemBytes);
-    if (!scratch_take(&job->scratch, request->key, twin_scratch_bytes(slots, slot_bytes)))
+    /* The allocation is queued, so our events on other streams must not come behind it. */
+    struct stream_call call;
+    stream_call_begin_unordered(&call, request->key.handle, CALL_ADDS_LITTLE, NULL);
+    bool is_taken =
+        scratch_take(&job->scratch, request->key, twin_scratch_bytes(slots, slot_bytes));
+    stream_call_end(&call, CUDA_SUCCESS);
+    if (!is_taken)
         return false;
     struct twin_piece *piece = &job->launch.piece;
     piece->slots = slots;

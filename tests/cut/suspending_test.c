@@ -95,6 +95,12 @@ Test(suspension, behind_a_kernel_that_waits_for_the_host_returns_and_keeps_the_c
     EXPECT_FIGURE(run, "later", 20, 30, "new");
 }
 
+Test(suspension, its_allocation_gives_no_blocking_stream_a_wait_for_the_legacy_one)
+{
+    foreach (limit, HALF, "GPUTHROTTLE_YIELD=1")
+        expect_clean(SUSPENDING("constant-beside-waiter", "", limit));
+}
+
 Test(suspension, loses_no_block_to_a_handler_that_jumps_or_stalls)
 {
     expect_clean(SUSPENDING("jump-beside-waiter", "", HALF));
