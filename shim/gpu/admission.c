@@ -107,6 +107,13 @@ static struct hold spare_running_kernel(const struct pacer *pacer, struct candid
                : wait;
 }
 
+/* With no cap there are no gates. Uncut, the launch would have returned, and run on unpaced. */
+static bool goes_ungated(const struct pacer *pacer, const struct candidate *launch)
+{
+    return launch->work->hurried_from_ns && pacer->budget.duty == SHARE_ALL &&
+           !pacer->limits->halted;
+}
+
 /* After a signal the host must get on. A little work goes at once, as the program may wait for it
  * before it looks at its flag. So does one longer launch, if it comes to that. The rest is gated.
  */
@@ -127,6 +134,10 @@ static struct hold hurry(struct pacer *pacer, struct candidate *launch, struct h
     if (!pacer->advanced_ns) {
         pacer->advanced_ns = MOST_ADVANCE_NS;
         launch->gate = gated ? GATE_FOR_ADVANCE : GATE_NONE;
+        return (struct hold){0};
+    }
+    if (goes_ungated(pacer, launch) && pacer->grace_gates < GATE_SPACING_DENSE) {
+        pacer->grace_gates++;
         return (struct hold){0};
     }
     if (!gated || pacer->grace_gates >= GATE_SPACING_DENSE ||

@@ -124,7 +124,7 @@ Test(pacing, one_long_kernel_yields_to_a_renderer_that_needs_nearly_all)
 
 Test(pacing, an_interrupt_that_no_sleep_notices_sends_the_rest_at_once)
 {
-    foreach (cap, HALF, "GPUTHROTTLE_DUTY=1") {
+    foreach (cap, HALF, "GPUTHROTTLE_DUTY=1", "GPUTHROTTLE_YIELD=1") {
         struct run *run = expect_clean(
             RUN(.host = "cutting", .args = LIST("interrupt", "8"), .env = LIST(SLICED, cap)));
         EXPECT_FIGURE(run, "held_on_ms", 0, 2000, cap);

@@ -103,7 +103,8 @@ Test(suspension, its_allocation_gives_no_blocking_stream_a_wait_for_the_legacy_o
 
 Test(suspension, loses_no_block_to_a_handler_that_jumps_or_stalls)
 {
-    expect_clean(SUSPENDING("jump-beside-waiter", "", HALF));
+    foreach (limit, HALF, "GPUTHROTTLE_YIELD=1")
+        expect_clean(SUSPENDING("jump-beside-waiter", "", limit));
     foreach (stream, "LEGACY=1", "PER_THREAD=1")
         expect_clean(SUSPENDING("stall-beside-waiter", "", HALF, stream));
     expect_clean(SUSPENDING("stall-beside-waiter", "destroy", HALF));
