@@ -393,7 +393,6 @@ static struct feed new_feed(struct cut *cut, const struct pin *pin, CUstream str
         .pieces = {.wave = cut->shape.wave},
         .ns_per_unit = ns_per_unit,
         .usual_ns = (int64_t)(ns_per_unit * (double)cut->shape.units),
-        .target_ns = worth_its_overhead(cut, FIRST_PIECE_NS),
     };
 }
 

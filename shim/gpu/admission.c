@@ -110,8 +110,7 @@ static struct hold spare_running_kernel(const struct pacer *pacer, struct candid
 /* With no cap there are no gates. Uncut, the launch would have returned, and run on unpaced. */
 static bool goes_ungated(const struct pacer *pacer, const struct candidate *launch)
 {
-    return launch->work->hurried_from_ns && pacer->budget.duty == SHARE_ALL &&
-           !pacer->limits->halted;
+    return launch->work->hurried_from_ns && !pacer_has_cap_or_pause(pacer);
 }
 
 /* After a signal the host must get on. A little work goes at once, as the program may wait for it
@@ -136,12 +135,13 @@ static struct hold hurry(struct pacer *pacer, struct candidate *launch, struct h
         launch->gate = gated ? GATE_FOR_ADVANCE : GATE_NONE;
         return (struct hold){0};
     }
-    if (goes_ungated(pacer, launch) && pacer->grace_gates < GATE_SPACING_DENSE) {
+    if (pacer->grace_gates >= GATE_SPACING_DENSE)
+        return wait;
+    if (goes_ungated(pacer, launch)) {
         pacer->grace_gates++;
         return (struct hold){0};
     }
-    if (!gated || pacer->grace_gates >= GATE_SPACING_DENSE ||
-        launch->stream->account->gates >= MOST_GATES)
+    if (!gated || launch->stream->account->gates >= MOST_GATES)
         return wait;
     /* A job that had no cap has timed nothing, and may need hundreds of launches to get there. */
     pass_to_gates(launch, forecast_is_unknown(forecast), false);
@@ -160,7 +160,7 @@ static bool is_too_long(const struct pacer *pacer, const struct candidate *launc
 struct hold admission_wait(struct pacer *pacer, struct candidate *launch)
 {
     launch->gate = GATE_NONE;
-    launch->overdraws = launch->is_let_go = launch->is_too_long = false;
+    launch->overdraws = launch->is_let_go = false;
     if (launch->forecast.exempt)
         return (struct hold){0};
     struct hold wait = pacer_wait(pacer, launch);

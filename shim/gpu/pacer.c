@@ -63,7 +63,7 @@ static int64_t most_queued(const struct pacer *pacer, int64_t now)
 
 bool pacer_can_gate(const struct pacer *pacer, const struct candidate *launch)
 {
-    return (pacer->budget.duty < SHARE_ALL || pacer->limits->halted) && !driver.lacks[FOR_GATES] &&
+    return pacer_has_cap_or_pause(pacer) && !driver.lacks[FOR_GATES] &&
            launch->now >= launch->stream->context->gateless_until_ns &&
            !pacer->meter->launches_block;
 }
@@ -208,7 +208,7 @@ int64_t pacer_piece_length(const struct pacer *pacer, int64_t now)
     const struct limits *limits = pacer->limits;
     if (!limits->settings->yield)
         return 0;
-    if (yield_is_quiet(governor, now) && pacer->budget.duty == SHARE_ALL && !limits->halted &&
+    if (yield_is_quiet(governor, now) && !pacer_has_cap_or_pause(pacer) &&
         !limits->peers.has_reserver)
         return YIELD_QUIET_PIECE_NS;
     return yield_is_alert(governor, now) ? yield_piece_length(governor, pacer->meter->until_ns, now)

@@ -28,7 +28,7 @@ struct pacer {
     /* What signals have let through since a launch last went of its own right. */
     int64_t advanced_ns;
     int64_t grace_from_ns;
-    int grace_gates; /* since the latest signal */
+    int grace_gates; /* since the latest signal, with the pieces that went without one */
 };
 
 enum wait_reason {
@@ -98,6 +98,11 @@ void pacer_note_launch(struct pacer *pacer, const struct candidate *launch, stru
 static inline bool pacer_is_lengthy(const struct candidate *launch)
 {
     return launch->work->is_of_lengthy || launch->forecast.mean_ns >= PACER_LENGTHY_NS;
+}
+
+static inline bool pacer_has_cap_or_pause(const struct pacer *pacer)
+{
+    return pacer->budget.duty < SHARE_ALL || pacer->limits->halted;
 }
 
 static inline bool pacer_cap_binds(const struct pacer *pacer, int64_t now)

@@ -74,16 +74,20 @@ void frame_period_note(struct frame_period *frame_period, int64_t earliest_ns, i
     add(frame_period, arrival_ns);
 }
 
-bool frame_period_is_trusted(const struct frame_period *frame_period, int64_t now)
+static bool is_confirmed_within(const struct frame_period *frame_period, int64_t ns, int64_t now)
 {
     return frame_period->count == FRAME_PERIOD_ARRIVALS &&
-           frame_period_next(frame_period, now) < frame_period->confirmed_ns + TRUSTED_FOR_NS;
+           frame_period_next(frame_period, now) < frame_period->confirmed_ns + ns;
+}
+
+bool frame_period_is_trusted(const struct frame_period *frame_period, int64_t now)
+{
+    return is_confirmed_within(frame_period, TRUSTED_FOR_NS, now);
 }
 
 bool frame_period_is_steady(const struct frame_period *frame_period, int64_t now)
 {
-    return frame_period->count == FRAME_PERIOD_ARRIVALS &&
-           frame_period_next(frame_period, now) < frame_period->confirmed_ns + 2 * TRUSTED_FOR_NS;
+    return is_confirmed_within(frame_period, 2 * TRUSTED_FOR_NS, now);
 }
 
 void frame_period_assume(struct frame_period *frame_period, int64_t expected_ns)

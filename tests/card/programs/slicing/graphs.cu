@@ -250,7 +250,7 @@ static double free_mib()
     return free / 1048576.0;
 }
 
-/* Asks for all that was free before the graph had parts, but for the allocator's own rounding. */
+/* Asks for all that was free before the graph had parts, but for what cannot be given back. */
 static void run_out_of_memory()
 {
     /* The parts take 24. The driver keeps 8 of that for later graphs, and rounds by up to 6. */
